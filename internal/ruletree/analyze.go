@@ -104,3 +104,17 @@ func (r Rule) Horizon(number int) time.Duration {
 		return int64(n.elapsed)
 	}))
 }
+
+// CanMatch reports whether r matches some failure of the given attempt whose
+// elapsed time is from earliest to latest.
+func (r Rule) CanMatch(number int, earliest, latest time.Duration) bool {
+	return r.root().reach(false, func(n *node, negated bool) int64 {
+		switch {
+		case n.kind == kindAttempts:
+			return reachIf((number < n.attempts) != negated)
+		case negated:
+			return reachIf(latest > n.elapsed)
+		}
+		return reachIf(earliest <= n.elapsed)
+	}) != nowhere
+}
