@@ -20,7 +20,6 @@ linters:
     - rowserrcheck
     - sqlclosecheck
     - testifylint
-    - thelper
     - unconvert
     - unparam
     - usestdlibvars

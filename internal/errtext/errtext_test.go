@@ -1,0 +1,56 @@
+package errtext_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/internal/errtext"
+)
+
+func TestRedactKeepsAllButTheSecrets(t *testing.T) {
+	for text, want := range map[string]string{
+		"no URL? a@b":                                       "no URL? a@b",
+		`Get "https://u:p@h/a?k=s#f": EOF`:                  `Get "https://h/a": EOF`,
+		`Get "https://h/a?q=two words&k=s": EOF`:            `Get "https://h/a": EOF`,
+		`Get "https://h/a?q=\"x\"&k=s": EOF`:                `Get "https://h/a": EOF`,
+		"dial postgres://u:p@h:5432/db?password=s: refused": "dial postgres://h:5432/db: refused",
+		"see (http://h/a?k=s), or http://[::1]:80/@me.":     "see (http://h/a), or http://[::1]:80/@me.",
+		"parse amqp://u:p/x?y@h/v":                          "parse amqp://h/v",
+		"http://u:p@ss@h/":                                  "http://h/",
+		"http://a/,http://u:p@b/":                           "http://a/,http://b/",
+		"://":                                               "://",
+	} {
+		assert.Equal(t, want, errtext.Redact(text))
+	}
+}
+
+func TestDetailsListTheChainAndAnyStack(t *testing.T) {
+	panicked := retry.Catch(t.Context(), func(context.Context) error { panic("boom") })
+	details := errtext.Details(fmt.Errorf("job: %w", errors.Join(io.EOF, panicked)))
+	assert.Contains(t, details, "\n  *errors.errorString: EOF\n  *retry.PanicError: panic: boom\n")
+	assert.Contains(t, details, "errtext_test.go")
+}
+
+func FuzzRedact(f *testing.F) {
+	f.Add("ann", "a/b", "k=")
+	f.Add("a@b", "a b", `q="x y"&k=`)
+	f.Fuzz(func(t *testing.T, user, path, query string) {
+		const secret = "hunter2"
+		if strings.Contains(path, secret) {
+			t.Skip()
+		}
+		u := url.URL{Scheme: "https", User: url.UserPassword(user, secret), Host: "example.com", Path: path, RawQuery: query + secret}
+		message := errtext.Message(&url.Error{Op: "Get", URL: u.String(), Err: io.EOF})
+		assert.NotContains(t, message, secret)
+		assert.True(t, strings.HasSuffix(message, ": EOF"), message)
+		errtext.Redact(query)
+	})
+}
