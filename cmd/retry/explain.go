@@ -1,0 +1,127 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/retry/retry"
+)
+
+const explainHelp = `Usage: retry explain [flags] POLICY
+
+Prints what POLICY does in an outage, if every attempt fails at once.
+`
+
+// farthest is the number of retries that explain looks ahead.
+const farthest = 100_000
+
+func explain(args []string) int {
+	flags := newFlags("explain", explainHelp)
+	asJSON := flags.Bool("json", false, "print JSON, with times in seconds")
+	svgFile := flags.String("svg", "", "also draw the timeline in `FILE`")
+	rows := flags.Int("n", 20, "list at most this many `retries`")
+
+	// Flags may follow the policy, whose words need no quotes.
+	var words []string
+	for {
+		if err := flags.Parse(args); err != nil {
+			return flagStatus(err)
+		}
+		if flags.NArg() == 0 {
+			break
+		}
+		words, args = append(words, flags.Arg(0)), flags.Args()[1:]
+	}
+	if len(words) == 0 {
+		return fail(statusUsage, errors.New("retry: explain needs a policy, as in: retry explain R3/PT5M"))
+	}
+	if *rows < 1 || *rows > farthest {
+		return fail(statusUsage, fmt.Errorf("retry: -n is %d, and must be from 1 to %d", *rows, farthest))
+	}
+	policy, err := retry.Parse(strings.Join(words, " "))
+	if err != nil {
+		return fail(statusUsage, err)
+	}
+
+	e := newExplanation(policy, *rows)
+	if *svgFile != "" {
+		err = os.WriteFile(*svgFile, []byte(e.svg()), 0o666)
+	}
+	if err == nil && *asJSON {
+		err = e.printJSON()
+	} else if err == nil {
+		_, err = fmt.Print(e.table())
+	}
+	if err != nil {
+		return fail(statusFailed, fmt.Errorf("retry: %w", err))
+	}
+	return 0
+}
+
+// An explanation is a policy's schedule, ready to be shown.
+type explanation struct {
+	retry.Preview
+	sentence, verdict string
+}
+
+func newExplanation(policy *retry.Policy, rows int) explanation {
+	text := policy.String()
+	return explanation{
+		Preview:  policy.Preview(rows),
+		sentence: strings.ToUpper(text[:1]) + text[1:] + ".",
+		verdict:  verdict(policy.Preview(farthest)),
+	}
+}
+
+// verdict says how long an outage the policy survives.
+func verdict(p retry.Preview) string {
+	if len(p.Retries) == 0 {
+		return "Nothing is retried."
+	}
+	last := p.Retries[len(p.Retries)-1]
+	switch {
+	case !p.Bounded:
+		return "It never gives up."
+	case p.More && last.Certain:
+		return fmt.Sprintf("It goes on past attempt %d, which starts after %s.", last.Attempt, span(last.EarliestStart, last.LatestStart))
+	case last.Certain:
+		return fmt.Sprintf("The last attempt, number %d, starts after %s.", last.Attempt, span(last.EarliestStart, last.LatestStart))
+	}
+	certain := 1
+	for _, r := range p.Retries {
+		if r.Certain {
+			certain = r.Attempt
+		}
+	}
+	count := fmt.Sprintf("%d to %d", certain, last.Attempt)
+	if p.More {
+		count = fmt.Sprintf("%d or more", certain)
+	}
+	return fmt.Sprintf("The time limit ends it after %s attempts, as jitter decides.", count)
+}
+
+func (e explanation) printJSON() error {
+	type row struct {
+		Attempt       int     `json:"attempt"`
+		ShortestWait  float64 `json:"shortest_wait_seconds"`
+		LongestWait   float64 `json:"longest_wait_seconds"`
+		EarliestStart float64 `json:"earliest_start_seconds"`
+		LatestStart   float64 `json:"latest_start_seconds"`
+		Certain       bool    `json:"certain"`
+	}
+	rows := make([]row, len(e.Retries))
+	for i, r := range e.Retries {
+		rows[i] = row{r.Attempt, r.ShortestWait.Seconds(), r.LongestWait.Seconds(), r.EarliestStart.Seconds(), r.LatestStart.Seconds(), r.Certain}
+	}
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	return out.Encode(struct {
+		Policy  string `json:"policy"`
+		Bounded bool   `json:"bounded"`
+		Retries []row  `json:"retries"`
+		More    bool   `json:"more"`
+	}{e.sentence, e.Bounded, rows, e.More})
+}

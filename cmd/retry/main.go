@@ -1,0 +1,88 @@
+// Command retry explains retry policies, and runs commands under them.
+//
+//	retry explain 'attempts=5 delay=500ms multiplier=4 max-delay=20s'
+//	retry run -policy R3/PT10S -- curl -fsS https://example.com
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+)
+
+const usage = `retry explains retry policies, and runs commands under them.
+
+Usage:
+  retry explain [flags] POLICY
+  retry run [flags] -- COMMAND [ARG...]
+
+Add -h to either for its flags.
+` + policyHelp
+
+const policyHelp = `
+A POLICY has one of three forms:
+  R3/PT5M          3 retries (4 attempts), 5 minutes apart; R/PT5M has no limit
+  PT5M,PT10M,P1D   one retry for each wait
+  name=value ...   settings, as in 'attempts=5 delay=500ms multiplier=4'
+    attempts         a number or unlimited (3; unlimited beside max-elapsed)
+    delay            the first wait (1s)
+    multiplier       the growth of each wait (none)
+    max-delay        the longest wait (none)
+    jitter           none, full, equal, or a percentage such as 20% (none)
+    max-elapsed      the latest start of an attempt (none)
+    attempt-timeout  the time that an attempt may take (none)
+`
+
+// Exit statuses of retry's own. From 124 on, they are those of timeout(1).
+const (
+	statusFailed    = 1
+	statusUsage     = 2
+	statusTimeout   = 124
+	statusBroken    = 125
+	statusCannotRun = 126
+	statusNotFound  = 127
+	statusSignal    = 128 // plus the signal's number
+)
+
+func main() { os.Exit(dispatch(os.Args[1:])) }
+
+func dispatch(args []string) int {
+	if len(args) == 0 {
+		fmt.Fprintf(os.Stderr, "%s", usage)
+		return statusUsage
+	}
+	switch args[0] {
+	case "explain":
+		return explain(args[1:])
+	case "run":
+		return run(args[1:])
+	case "help", "-h", "-help", "--help":
+		fmt.Printf("%s", usage)
+		return 0
+	}
+	return fail(statusUsage, fmt.Errorf("retry: unknown command %q; the commands are explain and run", args[0]))
+}
+
+func newFlags(name, help string) *flag.FlagSet {
+	flags := flag.NewFlagSet("retry "+name, flag.ContinueOnError)
+	flags.Usage = func() {
+		fmt.Fprint(os.Stderr, help, "\nFlags:\n")
+		flags.PrintDefaults()
+		fmt.Fprintf(os.Stderr, "%s", policyHelp)
+	}
+	return flags
+}
+
+// flagStatus is the exit status for an error that package flag has reported.
+func flagStatus(err error) int {
+	if errors.Is(err, flag.ErrHelp) {
+		return 0
+	}
+	return statusUsage
+}
+
+func fail(status int, err error) int {
+	fmt.Fprintln(os.Stderr, err)
+	return status
+}
