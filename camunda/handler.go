@@ -1,0 +1,64 @@
+package camunda
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/retry/retry"
+)
+
+// Handler does the work of one task; the package's overview says what its results mean. A panic is an
+// ordinary failure.
+//
+// It should return soon after ctx ends, which happens on the policy's attempt timeout, or with the cause
+// [ErrLockLost] or [ErrShutdown].
+type Handler func(ctx context.Context, task *Task) (Variables, error)
+
+// AsyncHandler is a [Handler] that answers on a channel. The task keeps its slot and its lock until then.
+// Once ctx has ended, the worker waits one more second for the answer, and then takes the work to have stopped.
+type AsyncHandler func(ctx context.Context, task *Task) <-chan retry.Result[Variables]
+
+const asyncPatience = time.Second
+
+var errNoAnswer = errors.New("camunda: the handler's channel is nil, or was closed without a result")
+
+func (h AsyncHandler) await(ctx context.Context, task *Task) (Variables, error) {
+	answer := h(ctx, task)
+	if answer == nil {
+		return nil, errNoAnswer
+	}
+	var late <-chan time.Time
+	for done := ctx.Done(); ; {
+		select {
+		case result, ok := <-answer:
+			if !ok {
+				return nil, errNoAnswer
+			}
+			return result.Value, result.Err
+		case <-done:
+			done, late = nil, time.After(asyncPatience)
+		case <-late:
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// start runs the handler in a goroutine of its own, which a shutdown can leave behind.
+func (h Handler) start(ctx context.Context, task *Task) <-chan retry.Result[Variables] {
+	answer := make(chan retry.Result[Variables], 1)
+	go func() {
+		result := retry.Result[Variables]{Err: errGoexit}
+		defer func() { answer <- result }()
+		result.Err = retry.Catch(ctx, func(ctx context.Context) (err error) {
+			result.Value, err = h(ctx, task)
+			if thrown := (*BPMNError)(nil); errors.As(err, &thrown) && !retry.IsPermanent(err) {
+				return retry.Permanent(err)
+			}
+			return err
+		})
+	}()
+	return answer
+}
+
+var errGoexit = errors.New("camunda: the handler called runtime.Goexit")
