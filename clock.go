@@ -29,14 +29,6 @@ func (p *Policy) now() time.Time {
 	return p.clock.Now()
 }
 
-// stamp is now, for a policy that has a use for it.
-func (p *Policy) stamp() time.Time {
-	if !p.timed {
-		return time.Time{}
-	}
-	return p.now()
-}
-
 // sleep returns after d, or when ctx ends.
 func (p *Policy) sleep(ctx context.Context, d time.Duration) {
 	timer := p.Clock().Timer(d)

@@ -2,6 +2,7 @@ package retry
 
 import (
 	"context"
+	"time"
 
 	"github.com/retry/retry/attempt"
 )
@@ -53,7 +54,10 @@ type call struct {
 // or must wait for c.last.Delay. It reports whether it must wait.
 func (p *Policy) advance(ctx context.Context, c *call, op func(context.Context) error) bool {
 	for ctx.Err() == nil {
-		began := p.stamp()
+		var began, ended time.Time // each is read only if something needs it
+		if p.timed && (c.state.attempts == 0 || p.resetAfter > 0) {
+			began = p.now()
+		}
 		err := p.run(ctx, op)
 		if err == nil && len(p.listeners) == 0 {
 			// Nobody will ask how long it took.
@@ -61,7 +65,10 @@ func (p *Policy) advance(ctx context.Context, c *call, op func(context.Context) 
 			c.last.Err = nil
 			return false
 		}
-		c.last = p.decide(ctx, &c.state, p.budget, err, began, p.stamp())
+		if p.timed {
+			ended = p.now()
+		}
+		c.last = p.decide(ctx, &c.state, p.budget, err, began, ended)
 		if c.last.Outcome != attempt.Retrying || c.last.Delay > 0 {
 			return c.last.Outcome == attempt.Retrying
 		}

@@ -4,6 +4,8 @@ go 1.26.0
 
 require github.com/retry/retry v0.0.0-00010101000000-000000000000
 
+require golang.org/x/perf v0.0.0-20260908200009-22c9c6c9d4da // indirect
+
 require (
 	github.com/avast/retry-go/v5 v5.1.1 // indirect
 	github.com/bits-and-blooms/bitset v1.24.4 // indirect
@@ -28,14 +30,17 @@ require (
 	github.com/riverqueue/river/rivershared v0.51.2 // indirect
 	github.com/riverqueue/river/rivertype v0.51.2 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
+	github.com/retry/retry/tasks v0.0.0-00010101000000-000000000000
 	github.com/sethvargo/go-retry v0.7.0 // indirect
 	github.com/tidwall/gjson v1.20.0 // indirect
 	github.com/tidwall/match v1.2.0 // indirect
 	github.com/tidwall/pretty v1.2.1 // indirect
 	github.com/tidwall/sjson v1.2.5 // indirect
-	golang.org/x/net v0.43.0 // indirect
+	golang.org/x/net v0.59.0 // indirect
 	golang.org/x/sync v0.24.0 // indirect
 	golang.org/x/text v0.43.0 // indirect
 )
 
 replace github.com/retry/retry => ../
+
+replace github.com/retry/retry/tasks => ../tasks
