@@ -1,0 +1,178 @@
+package tasks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/retry/retry/internal/argument"
+	"github.com/retry/retry/rules"
+)
+
+// A periodic kind is a chain of ordinary tasks, its ticks, under one key. Each
+// is inserted in the step in which the last one finishes, so two never overlap,
+// and no leader has to remember anything.
+const tickKey = "@periodic"
+
+const (
+	// replanEvery is how often a node checks the chains.
+	replanEvery = 5 * time.Second
+	// orphanAfter is how overdue a tick must be before a running node concludes
+	// that no other node has its kind.
+	orphanAfter = time.Minute
+)
+
+// plan is the payload of a tick.
+type plan struct {
+	Schedule string    `json:"schedule"`
+	From     time.Time `json:"from"`     // the start of the previous tick
+	Deployed time.Time `json:"deployed"` // when the node that planned it began to run
+}
+
+// Periodic declares a kind of task that runs on a schedule.
+//
+// Each tick runs on one node, and never overlaps the last. Ticks that were
+// missed collapse into one. A tick that fails does not end the series; unless
+// [WithPolicy] says otherwise, it is retried by [DefaultPolicy] for no longer
+// than the time between two ticks. A changed or removed schedule takes effect
+// when a scheduler with the change starts to run.
+//
+// It panics if the name is taken or s is running.
+func Periodic(s *Scheduler, name string, schedule Schedule, handler func(context.Context) error, opts ...KindOption) {
+	argument.Given("tasks.Periodic", "schedule", schedule != nil)
+	argument.Given("tasks.Periodic", "handler", handler != nil)
+	s.register(&kind{
+		name:     name,
+		schedule: schedule,
+		policy:   DefaultPolicy().Only(rules.MaxTimeElapsed(shortestGap(schedule, s.clock.Now()))),
+		handle:   func(ctx context.Context, _ []byte) error { return handler(ctx) },
+	}, opts)
+}
+
+// shortestGap is the least time between any two of the next few ticks.
+func shortestGap(schedule Schedule, now time.Time) time.Duration {
+	tick := schedule.Next(now)
+	gap := endOfTime.Sub(tick)
+	for range 8 {
+		next := schedule.Next(tick)
+		if !next.After(tick) {
+			break
+		}
+		tick, gap = next, min(gap, next.Sub(tick))
+	}
+	return gap
+}
+
+// tick returns a new tick. The zero due time, of a schedule that has ended,
+// makes one that waits for ever.
+func (k *kind) tick(deployed, now, from, due time.Time) Record {
+	if due.IsZero() || due.After(endOfTime) {
+		due = endOfTime
+	}
+	data, _ := json.Marshal(plan{k.schedule.String(), from.UTC(), deployed.UTC()}) //nolint:errchkjson // these times are in range
+	return Record{Info: Info{Kind: k.name, Key: tickKey, State: Waiting, Payload: data, EnqueuedAt: now, DueAt: due}}
+}
+
+func planOf(tick Info) plan {
+	var p plan
+	_ = json.Unmarshal(tick.Payload, &p) // an unreadable plan matches no schedule, and so is replaced
+	return p
+}
+
+// keepTicking repairs chains until ctx is done or stopped is closed. It runs in
+// real time, so that it costs a fake clock nothing.
+func (r *runner) keepTicking(ctx context.Context, stopped <-chan struct{}) {
+	ticker := time.NewTicker(replanEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-stopped:
+			return
+		case <-ticker.C:
+			if err := unlessDone(ctx, r.planTicks(ctx, false)); err != nil {
+				r.logger.ErrorContext(ctx, "tasks: cannot plan periodic tasks", "error", err)
+			}
+		}
+	}
+}
+
+// planTicks gives each periodic kind an unfinished tick by its own schedule,
+// and cancels the ticks of kinds that are periodic no more.
+func (r *runner) planTicks(ctx context.Context, starting bool) error {
+	for _, k := range r.kinds {
+		if k.schedule == nil {
+			continue
+		}
+		last, err := r.first(ctx, Query{Kind: k.name, Key: tickKey})
+		if err != nil {
+			return err
+		}
+		if next, needed := r.replan(k, last.Info, starting); needed {
+			if _, err := r.engine.Replace(ctx, next, &last.ID); !settled(err) {
+				return err
+			}
+		}
+	}
+
+	ticks, err := r.engine.List(ctx, Query{Key: tickKey, States: []State{Waiting}, Limit: maxPageSize})
+	if err != nil {
+		return err
+	}
+	for _, tick := range ticks {
+		k := r.kinds[tick.Kind]
+		if (k == nil || k.schedule == nil) && (starting || r.clock.Since(tick.DueAt) > orphanAfter) {
+			if err := r.engine.Cancel(ctx, tick.ID); !settled(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// replan returns the tick that should follow or replace last, if any. Without a
+// last tick, last is zero.
+func (r *runner) replan(k *kind, last Info, starting bool) (Record, bool) {
+	now, planned := r.clock.Now(), planOf(last)
+	from, due := planned.From, last.DueAt
+	changed := planned.Schedule != k.schedule.String()
+
+	switch {
+	case last.ID == 0:
+		from, due = now, k.schedule.Next(now)
+	case last.State == Running:
+		return Record{}, false
+	case last.State == Waiting && (!changed || last.Attempts > 0):
+		return Record{}, false
+	case last.State == Waiting && !starting && planned.Deployed.After(r.since):
+		return Record{}, false // in a rolling deploy, the younger node is right
+	case last.State.IsFinished() && !last.StartedAt.IsZero():
+		from = later(last.StartedAt, last.DueAt)
+		due = k.schedule.Next(from)
+	case changed && due.After(now):
+		if due = k.schedule.Next(from); due.Before(now) {
+			due = k.schedule.Next(now)
+		}
+	}
+	// What remains keeps its time: a tick that was missed, or one canceled by a
+	// node that shares the database but not this kind.
+	return k.tick(r.since, now, from, due), true
+}
+
+// skipTick cancels a waiting tick by replacing it with its successor.
+func (s *Scheduler) skipTick(ctx context.Context, k *kind, tick Info) error {
+	now, planned := s.clock.Now(), planOf(tick)
+	from := now
+	if tick.Attempts == 0 {
+		from = later(now, tick.DueAt)
+	}
+	_, err := s.engine.Replace(ctx, k.tick(planned.Deployed, now, from, k.schedule.Next(from)), &tick.ID)
+	return err
+}
+
+// settled reports whether a change was made, or another node got there first.
+func settled(err error) bool {
+	return err == nil || errors.Is(err, ErrConflict) || errors.Is(err, ErrRunning) || errors.Is(err, ErrNotFound)
+}
