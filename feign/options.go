@@ -1,0 +1,166 @@
+package feign
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/internal/argument"
+	"github.com/retry/retry/internal/exchange"
+)
+
+const (
+	defaultAttemptTimeout  = 30 * time.Second
+	defaultMaxResponseSize = 10 << 20
+	maxRedirects           = 10
+)
+
+// An Option configures the client that [New] builds.
+type Option func(*config)
+
+type config struct {
+	settings        Transport // all but Base, as client sends
+	client          http.Client
+	methodPolicies  map[string]*retry.Policy
+	attemptTimeout  time.Duration
+	maxResponseSize int64
+	codec           Codec
+	decodeError     func(*StatusError) error
+}
+
+// WithPolicy sets the policy of every method that has none of its own.
+// The default is [retry.Default].
+func WithPolicy(policy *retry.Policy) Option {
+	argument.Given("feign.WithPolicy", "policy", policy != nil)
+	return func(c *config) { c.settings.Policy = policy }
+}
+
+// WithMethodPolicy sets the policy of one field, such as "Get", or "Users.Get"
+// in a nested struct. The field's retry tag, if it has one, still gives the
+// limits and the backoff.
+func WithMethodPolicy(field string, policy *retry.Policy) Option {
+	argument.Given("feign.WithMethodPolicy", "policy", policy != nil)
+	return func(c *config) { c.methodPolicies[field] = policy }
+}
+
+// WithAttemptTimeout sets the time that an attempt may take where the policy
+// sets none. The default is 30 seconds, and 0 means no limit.
+func WithAttemptTimeout(d time.Duration) Option {
+	argument.AtLeast("feign.WithAttemptTimeout", "d", d, 0)
+	return func(c *config) { c.attemptTimeout = d }
+}
+
+// WithMaxResponseSize sets the most bytes, after decompression, that are read
+// into a result. The default is 10 MiB. An io.ReadCloser or *http.Response
+// result has no limit.
+func WithMaxResponseSize(bytes int64) Option {
+	argument.AtLeast("feign.WithMaxResponseSize", "bytes", bytes, 1)
+	return func(c *config) { c.maxResponseSize = bytes }
+}
+
+// WithMaxRetryAfter sets what [Transport.MaxRetryAfter] does for a transport.
+func WithMaxRetryAfter(d time.Duration) Option {
+	argument.AtLeast("feign.WithMaxRetryAfter", "d", d, 1)
+	return func(c *config) { c.settings.MaxRetryAfter = d }
+}
+
+// WithGeneratedKeys sets what [Transport.GenerateKeys] does for a transport.
+func WithGeneratedKeys() Option {
+	return func(c *config) { c.settings.GenerateKeys = true }
+}
+
+// WithCodec sets the codec of bodies and results. The default is JSON.
+func WithCodec(codec Codec) Option {
+	argument.Given("feign.WithCodec", "codec", codec != nil)
+	return func(c *config) { c.codec = codec }
+}
+
+// WithErrorDecoder lets decode turn each failed response into an error of the
+// API's own. The policy and the caller find both that and the [*StatusError].
+// If decode returns nil, the StatusError stands alone.
+func WithErrorDecoder(decode func(*StatusError) error) Option {
+	argument.Given("feign.WithErrorDecoder", "decode", decode != nil)
+	return func(c *config) { c.decodeError = decode }
+}
+
+// WithInterceptor adds an interceptor. They run before every attempt, in the
+// order in which they were added.
+func WithInterceptor(intercept Interceptor) Option {
+	argument.Given("feign.WithInterceptor", "intercept", intercept != nil)
+	return func(c *config) { c.settings.BeforeAttempt = chain(c.settings.BeforeAttempt, intercept) }
+}
+
+// WithHTTPClient sends through a copy of client, whose Timeout then bounds each
+// attempt, and whose CheckRedirect can only refuse more redirects. If its
+// transport is a [*Transport], that gives the defaults of the other options,
+// and does not retry a second time.
+func WithHTTPClient(client *http.Client) Option {
+	argument.Given("feign.WithHTTPClient", "client", client != nil)
+	return func(c *config) { c.client = *client }
+}
+
+func newConfig(options []Option) *config {
+	c := &config{
+		methodPolicies:  map[string]*retry.Policy{},
+		attemptTimeout:  defaultAttemptTimeout,
+		maxResponseSize: defaultMaxResponseSize,
+		codec:           jsonCodec{},
+	}
+	for _, option := range options {
+		option(c)
+	}
+	if t, ok := c.client.Transport.(*Transport); ok {
+		c.absorb(t)
+	}
+	c.client.CheckRedirect = withinOrigin(c.client.CheckRedirect)
+	return c
+}
+
+func (c *config) absorb(t *Transport) {
+	s := &c.settings
+	c.client.Transport = t.Base
+	s.Policy = cmp.Or(s.Policy, t.Policy)
+	s.MaxRetryAfter = cmp.Or(s.MaxRetryAfter, t.MaxRetryAfter)
+	s.GenerateKeys = s.GenerateKeys || t.GenerateKeys
+	s.BeforeAttempt = chain(s.BeforeAttempt, t.BeforeAttempt)
+}
+
+func chain(first, second Interceptor) Interceptor {
+	switch {
+	case first == nil:
+		return second
+	case second == nil:
+		return first
+	}
+	return func(req *http.Request, prev error) error {
+		if err := first(req, prev); err != nil {
+			return err
+		}
+		return second(req, prev)
+	}
+}
+
+type redirectCheck = func(req *http.Request, via []*http.Request) error
+
+// withinOrigin follows only redirects that keep both origin and method. Any
+// other would hand over credentials, or report a GET's success for a write.
+func withinOrigin(next redirectCheck) redirectCheck {
+	return func(req *http.Request, via []*http.Request) (err error) {
+		defer func() {
+			if err != nil && req.Body != nil {
+				_ = req.Body.Close() // http.Client opens it for the redirect, and may not close it
+			}
+		}()
+		switch first := via[0]; {
+		case req.Method != first.Method, exchange.Origin(req.URL) != exchange.Origin(first.URL):
+			return http.ErrUseLastResponse
+		case len(via) >= maxRedirects:
+			return fmt.Errorf("stopped after %d redirects", maxRedirects)
+		case next != nil:
+			return next(req, via)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,197 @@
+package feign_test
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/backoff"
+	"github.com/retry/retry/feign"
+	"github.com/retry/retry/rules"
+)
+
+// anything names every error, so only safety stops it.
+var anything = thrice.Only(rules.If(func(error) bool { return true }))
+
+func TestOnlyWhatIsSafeIsResent(t *testing.T) {
+	onEachProtocol(t, func(t *testing.T, p protocol) {
+		for _, tt := range []struct {
+			method           string
+			status, attempts int
+			headers          []string
+		}{
+			{"GET", 503, 3, nil},
+			{"HEAD", 503, 3, nil},
+			{"OPTIONS", 503, 3, nil},
+			{"TRACE", 503, 3, nil},
+			{"PUT", 503, 3, nil},
+			{"DELETE", 503, 3, nil},
+			{"POST", 503, 1, nil},
+			{"PATCH", 500, 1, nil},
+			{"LOCK", 503, 1, nil},
+			{"POST", 408, 1, nil},
+			{"POST", 409, 1, nil},
+			{"POST", 401, 3, nil},
+			{"POST", 429, 3, nil},
+			{"POST", 503, 3, []string{"Idempotency-Key", "k"}},
+			{"PATCH", 503, 3, []string{"X-Idempotency-Key", "k"}},
+			{"POST", 503, 1, []string{"Idempotency-Key", ""}},
+			{"POST", 503, 1, []string{"X-Idempotency-Key", " "}},
+		} {
+			s := serve(t, p, reply(tt.status, ""))
+			got := do(t, s.client(anything), request(t, tt.method, s.URL, strings.NewReader("body"), tt.headers...))
+			assert.Equal(t, tt.status, got.status)
+			assert.Equal(t, tt.attempts, s.count(), "%v", tt)
+		}
+	})
+}
+
+func TestCallerCanAllowAResend(t *testing.T) {
+	s := serve(t, http1, unavailable, ok)
+	req := request(t, "POST", s.URL, nil).WithContext(feign.AllowResend(t.Context()))
+	assert.Equal(t, 200, do(t, s.client(thrice), req).status)
+}
+
+func TestAllowResendDoesNotReachAnInterceptorsRequests(t *testing.T) {
+	s, tokens := serve(t, http1, ok), serve(t, http1, unavailable)
+	client := s.through(&feign.Transport{BeforeAttempt: func(req *http.Request, _ error) error {
+		_, err := try(tokens.client(thrice), request(t, "POST", tokens.URL, nil).WithContext(req.Context()))
+		return err
+	}})
+	do(t, client, request(t, "POST", s.URL, nil).WithContext(feign.AllowResend(t.Context())))
+	assert.Equal(t, 1, tokens.count())
+}
+
+func TestPostThatMayHaveBeenAppliedStopsOuterPoliciesToo(t *testing.T) {
+	onEachProtocol(t, func(t *testing.T, p protocol) {
+		for _, inner := range []*retry.Policy{thrice, retry.New(rules.Never(), backoff.None())} {
+			s := serve(t, p, hangUp)
+			err := thrice.Do(t.Context(), func(context.Context) error {
+				_, err := try(s.client(inner), request(t, "POST", s.URL, strings.NewReader("pay")))
+				return err
+			})
+			assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
+			assert.ErrorContains(t, err, "the POST may have been applied, and has no Idempotency-Key")
+			assert.Equal(t, 1, s.count())
+		}
+	})
+}
+
+func TestPostThatIsCanceledInFlightIsPermanent(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	s := serve(t, http1, func(w http.ResponseWriter, r *http.Request) { cancel(); stall(w, r) })
+	_, err := try(s.client(thrice), request(t, "POST", s.URL, nil).WithContext(ctx))
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.True(t, retry.IsPermanent(err))
+}
+
+func TestBlankKeyDoesNotLetNetHTTPResend(t *testing.T) {
+	for _, blank := range [][]string{nil, {""}, {" "}} {
+		s := serve(t, http1, ok, hangUp, ok)
+		client := s.client(thrice)
+		do(t, client, request(t, "GET", s.URL, nil)) // net/http resends only on a connection that it has used
+		req := request(t, "POST", s.URL, strings.NewReader("pay"))
+		req.Header["Idempotency-Key"] = blank
+		_, err := try(client, req)
+		assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
+		assert.Equal(t, 2, s.count())
+		assert.Contains(t, req.Header, "Idempotency-Key", "the caller's request must stay as it was")
+	}
+}
+
+func TestPostThatWasNeverWrittenIsResent(t *testing.T) {
+	s := serve(t, http1, ok)
+	base := dialing(t, syscall.ECONNREFUSED, syscall.ECONNREFUSED)
+	client := &http.Client{Transport: &feign.Transport{Policy: thrice, Base: base}}
+	assert.Equal(t, 200, do(t, client, request(t, "POST", s.URL, streamOf("pay"))).status)
+	require.Equal(t, 1, s.count())
+	assert.Equal(t, "pay", s.requests()[0].body)
+}
+
+func TestPostThatTimesOutInTheHandshakeIsResent(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer silent.Close()
+	client := &http.Client{Transport: &feign.Transport{Policy: thrice, Base: &http.Transport{TLSHandshakeTimeout: 10 * time.Millisecond}}}
+	_, err = try(client, request(t, "POST", "https://"+silent.Addr().String(), nil))
+	assert.ErrorIs(t, err, retry.ErrExhausted)
+	assert.False(t, retry.IsPermanent(err))
+}
+
+func TestBaseThatReportsNothingIsTrustedOnlyForDialErrors(t *testing.T) {
+	for op, want := range map[string]int{"dial": 3, "read": 1} {
+		attempts := 0
+		base := roundTripper(func(*http.Request) (*http.Response, error) {
+			attempts++
+			return nil, &net.OpError{Op: op, Err: syscall.ECONNRESET}
+		})
+		_, err := try(&http.Client{Transport: &feign.Transport{Policy: thrice, Base: base}}, request(t, "POST", "http://127.0.0.1", nil))
+		require.Error(t, err)
+		assert.Equal(t, want, attempts, op)
+	}
+}
+
+func closedURL(t *testing.T) string {
+	t.Helper()
+	s := serve(t, http1, ok)
+	s.Close()
+	return s.URL
+}
+
+func TestPostWrittenOnAnEarlierHopIsNotResent(t *testing.T) {
+	for _, status := range []int{303, 307} {
+		s := serve(t, http1, reply(status, "", "Location", closedURL(t)))
+		following := roundTripper(s.Client().Do)
+		for _, client := range []*http.Client{s.client(thrice), {Transport: &feign.Transport{Policy: thrice, Base: following}}} {
+			before := s.count()
+			_, err := try(client, request(t, "POST", s.URL, strings.NewReader("pay")))
+			assert.ErrorIs(t, err, feign.ErrUnsafeToResend, "status %d", status)
+			assert.True(t, retry.IsPermanent(err))
+			assert.Equal(t, before+1, s.count())
+		}
+	}
+}
+
+func TestRefusalOfTheGetAfterAPostDoesNotResendThePost(t *testing.T) {
+	s := serve(t, http1, reply(303, "", "Location", "/receipt"), reply(429, ""))
+	client := &http.Client{Transport: &feign.Transport{Policy: thrice, Base: roundTripper(s.Client().Do)}}
+	assert.Equal(t, 429, do(t, client, request(t, "POST", s.URL, nil)).status)
+	assert.Equal(t, 2, s.count())
+}
+
+func TestGeneratedKeyStaysTheSameOverAttempts(t *testing.T) {
+	s := serve(t, http1, unavailable)
+	client := s.through(&feign.Transport{Policy: thrice, GenerateKeys: true})
+	req := request(t, "POST", s.URL, nil)
+	do(t, client, req)
+	do(t, client, req)
+	do(t, client, request(t, "POST", s.URL, nil, "Idempotency-Key", "mine"))
+	do(t, client, request(t, "GET", s.URL, nil))
+
+	keys := s.headers("Idempotency-Key")
+	require.Len(t, keys, 12)
+	first, second := keys[0], keys[3]
+	assert.Equal(t, []string{first, first, first, second, second, second, "mine", "mine", "mine", "", "", ""}, keys)
+	assert.NotEmpty(t, first)
+	assert.NotEqual(t, first, second)
+	assert.Empty(t, req.Header)
+}
+
+func TestOuterPolicyCannotRepeatACallUnderANewKey(t *testing.T) {
+	s := serve(t, http2, hangUp)
+	client := s.through(&feign.Transport{Policy: thrice, GenerateKeys: true})
+	err := thrice.Do(t.Context(), func(context.Context) error {
+		_, err := try(client, request(t, "POST", s.URL, nil))
+		return err
+	})
+	assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
+	assert.Equal(t, 3, s.count())
+}

@@ -1,0 +1,172 @@
+package feign
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+var errSpilled = errors.New("feign: the body has no GetBody, and too much of it was sent to send it again")
+
+// A tape lets a stream be read again from its start, for as long as no more
+// than limit bytes of it have been read. It has one reader at a time: opening
+// another fences off the one before.
+//
+// While it records, only a goroutine of its own reads the source. So a reader
+// that waits for a slow source can be fenced off at once, and the bytes for
+// which it waited go to the next.
+type tape struct {
+	source io.ReadCloser
+	limit  int
+	first  int // the size of the first buffer
+
+	mu       sync.Mutex
+	changed  sync.Cond
+	kept     []byte
+	err      error       // what ended the source
+	reader   *tapeReader // nil once that is closed
+	filling  bool        // the goroutine is reading the source
+	held     bool        // a new reader may follow, so the tape must not spill
+	spilled  bool        // kept is gone, and the reader reads the source itself
+	released bool        // no new reader will follow
+	closed   bool
+}
+
+// newTape records source, whose length is size if that is positive.
+func newTape(source io.ReadCloser, size int64, limit int) *tape {
+	t := &tape{source: source, limit: limit, first: 4 << 10}
+	if size > 0 {
+		t.first = int(min(size, int64(limit))) + 1 // one more, to see the end
+	}
+	t.changed.L = &t.mu
+	return t
+}
+
+// open returns a reader of the whole stream, which stops waiting for the
+// source when ctx ends.
+func (t *tape) open(ctx context.Context) (io.ReadCloser, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.spilled || t.closed {
+		return nil, errSpilled
+	}
+	t.reader, t.held = &tapeReader{tape: t, ctx: ctx}, false
+	t.changed.Broadcast()
+	return t.reader, nil
+}
+
+// owns reports whether body is a reader of t.
+func (t *tape) owns(body io.ReadCloser) bool {
+	r, ok := body.(*tapeReader)
+	return ok && r.tape == t
+}
+
+// hold reports whether the whole stream can be read again, and keeps it so
+// until open or release.
+func (t *tape) hold() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.held = !t.spilled && (t.err == nil || t.err == io.EOF) //nolint:errorlint // a reader ends with io.EOF itself
+	return t.held
+}
+
+// release promises that no reader will be opened. The source is closed when
+// the present reader is.
+func (t *tape) release() {
+	t.mu.Lock()
+	t.released, t.held = true, false
+	_ = t.settleAndUnlock()
+}
+
+// settleAndUnlock closes the source if nothing can read it any more.
+func (t *tape) settleAndUnlock() error {
+	done := !t.closed && t.reader == nil && (t.released || t.spilled)
+	t.closed = t.closed || done
+	t.changed.Broadcast()
+	t.mu.Unlock()
+	if done {
+		return t.source.Close()
+	}
+	return nil
+}
+
+// room returns the free end of the buffer, which reaches one byte past the limit at most.
+func (t *tape) room() []byte {
+	size := len(t.kept)
+	if size == cap(t.kept) {
+		t.kept = slices.Grow(t.kept, min(max(3*size, t.first), t.limit+1-size))
+	}
+	return t.kept[size:min(cap(t.kept), t.limit+1)]
+}
+
+func (t *tape) fill(room []byte) {
+	n, err := t.source.Read(room)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept, t.err, t.filling = t.kept[:len(t.kept)+n], err, false
+	t.changed.Broadcast()
+}
+
+func (t *tape) wake() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.changed.Broadcast()
+}
+
+type tapeReader struct {
+	tape   *tape
+	ctx    context.Context
+	offset int
+}
+
+func (r *tapeReader) Read(p []byte) (int, error) {
+	n, spilled, err := r.readKept(p)
+	if spilled {
+		return r.tape.source.Read(p)
+	}
+	return n, err
+}
+
+func (r *tapeReader) readKept(p []byte) (n int, spilled bool, err error) {
+	t := r.tape
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for {
+		full := len(t.kept) > t.limit
+		switch {
+		case t.reader != r:
+			return 0, false, http.ErrBodyReadAfterClose
+		case t.spilled:
+			return 0, true, nil
+		case r.offset < len(t.kept):
+			n = copy(p, t.kept[r.offset:])
+			r.offset += n
+			return n, false, nil
+		case t.err != nil:
+			return 0, false, t.err
+		case r.ctx.Err() != nil:
+			return 0, false, context.Cause(r.ctx)
+		case t.filling, full && t.held:
+			stop := context.AfterFunc(r.ctx, t.wake)
+			t.changed.Wait()
+			stop()
+		case full, t.released:
+			t.kept, t.spilled = nil, true
+		default:
+			t.filling = true
+			go t.fill(t.room())
+		}
+	}
+}
+
+func (r *tapeReader) Close() error {
+	t := r.tape
+	t.mu.Lock()
+	if t.reader == r {
+		t.reader = nil
+	}
+	return t.settleAndUnlock()
+}
