@@ -20,14 +20,9 @@ func peek(resp *http.Response) []byte {
 	if resp.Body == http.NoBody {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), maxPeekTime)
-	defer cancel()
 	t := newTape(resp.Body, resp.ContentLength, maxPeek)
-	// A tape opens until it is read past its limit, and the caller meets any
-	// error of the body when it reads on.
-	reader, _ := t.open(ctx)
-	start, _ := io.ReadAll(io.LimitReader(reader, maxPeek))
-	resp.Body, _ = t.open(context.Background())
+	start := t.head(maxPeekTime)
+	resp.Body, _ = t.open(context.Background()) // it cannot fail before it has had a reader
 	t.release()
 	return start
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 )
 
 var errSpilled = errors.New("feign: the body has no GetBody, and too much of it was sent to send it again")
@@ -28,7 +29,7 @@ type tape struct {
 	kept     []byte
 	err      error       // what ended the source
 	reader   *tapeReader // nil once that is closed
-	filling  bool        // the goroutine is reading the source
+	fetching bool        // the goroutine is reading the source
 	held     bool        // a new reader may follow, so the tape must not spill
 	spilled  bool        // kept is gone, and the reader reads the source itself
 	released bool        // no new reader will follow
@@ -93,21 +94,39 @@ func (t *tape) settleAndUnlock() error {
 	return nil
 }
 
-// room returns the free end of the buffer, which reaches one byte past the limit at most.
-func (t *tape) room() []byte {
+// head returns a copy of as much of the stream as comes within wait, up to the
+// limit. It is for a tape that has no reader yet.
+func (t *tape) head(wait time.Duration) []byte {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	deadline := time.Now().Add(wait)
+	defer time.AfterFunc(wait, t.wake).Stop()
+	for t.err == nil && len(t.kept) <= t.limit && time.Until(deadline) > 0 {
+		t.fetch()
+		t.changed.Wait()
+	}
+	return slices.Clone(t.kept[:min(len(t.kept), t.limit)])
+}
+
+// fetch starts a read of the source, unless one is under way. It reads one byte
+// past the limit at most.
+func (t *tape) fetch() {
+	if t.fetching {
+		return
+	}
+	t.fetching = true
 	size := len(t.kept)
 	if size == cap(t.kept) {
 		t.kept = slices.Grow(t.kept, min(max(3*size, t.first), t.limit+1-size))
 	}
-	return t.kept[size:min(cap(t.kept), t.limit+1)]
-}
-
-func (t *tape) fill(room []byte) {
-	n, err := t.source.Read(room)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept, t.err, t.filling = t.kept[:len(t.kept)+n], err, false
-	t.changed.Broadcast()
+	room := t.kept[size:min(cap(t.kept), t.limit+1)]
+	go func() {
+		n, err := t.source.Read(room)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.kept, t.err, t.fetching = t.kept[:size+n], err, false
+		t.changed.Broadcast()
+	}()
 }
 
 func (t *tape) wake() {
@@ -149,15 +168,14 @@ func (r *tapeReader) readKept(p []byte) (n int, spilled bool, err error) {
 			return 0, false, t.err
 		case r.ctx.Err() != nil:
 			return 0, false, context.Cause(r.ctx)
-		case t.filling, full && t.held:
+		case t.fetching, full && t.held:
 			stop := context.AfterFunc(r.ctx, t.wake)
 			t.changed.Wait()
 			stop()
 		case full, t.released:
 			t.kept, t.spilled = nil, true
 		default:
-			t.filling = true
-			go t.fill(t.room())
+			t.fetch()
 		}
 	}
 }
