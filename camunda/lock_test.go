@@ -57,7 +57,7 @@ func TestALateRenewalDoesNotCutTheWait(t *testing.T) {
 		id := r.start(nil)
 		receive(r, renewed)
 		eventually(r, "the task has failed", func() bool { return r.task(id).Retries != nil })
-		due := must(time.Parse("2006-01-02T15:04:05.000-0700", r.task(id).LockExpirationTime))
+		due := must(time.Parse(enginetest.DateLayout, r.task(id).LockExpirationTime))
 		assert.Greater(r, time.Until(due), 8*time.Minute)
 	})
 }

@@ -133,7 +133,7 @@ func TestWithoutItsStateTheEnginesCountRules(t *testing.T) {
 				id := r.start(nil)
 				eventually(r, "the task has failed", func() bool { return r.task(id).Retries != nil })
 				task := r.task(id)
-				due := must(time.Parse("2006-01-02T15:04:05.000-0700", task.LockExpirationTime))
+				due := must(time.Parse(enginetest.DateLayout, task.LockExpirationTime))
 				assert.WithinRange(r, due, time.Now().Add(55*time.Minute), time.Now().Add(73*time.Minute), "the hint is the wait")
 
 				damage(r, task, "/execution/"+task.ExecutionID+"/localVariables/retryState")

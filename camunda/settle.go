@@ -47,7 +47,7 @@ func (j *job) settle(l *lease, o outcome) {
 		j.note(slog.LevelWarn, "the lock was lost, so the result is dropped", err)
 	default:
 		j.giveUp("the result could not be reported, so the task will run again", err)
-		if j.fetching.Err() != nil && !(c.schedulesRetry() && c.unanswered) {
+		if j.fetching.Err() != nil && c.mayTouchLock() {
 			j.unlock()
 		}
 	}
@@ -67,6 +67,9 @@ type courier struct {
 
 func (c *courier) schedulesRetry() bool { return c.report.Failure != nil && c.report.Retries > 0 }
 
+// mayTouchLock is false if a retry may have been scheduled, since the engine keeps its wait as the lock's time.
+func (c *courier) mayTouchLock() bool { return !c.schedulesRetry() || !c.unanswered }
+
 func (c *courier) deliver() error {
 	return persistently.Do(c.reporting, func(ctx context.Context) error {
 		err := c.send(ctx)
@@ -79,8 +82,7 @@ func (c *courier) deliver() error {
 }
 
 func (c *courier) send(ctx context.Context) error {
-	// The lock is kept between sends, unless that might replace the wait of a retry that did arrive.
-	if (c.sends > 0 || c.lease.hasLapsed()) && c.lease.untilRenewal() <= 0 && !(c.schedulesRetry() && c.unanswered) {
+	if (c.sends > 0 || c.lease.hasLapsed()) && c.lease.untilRenewal() <= 0 && c.mayTouchLock() {
 		c.lease.renew()
 	}
 	err := c.lease.taken

@@ -90,7 +90,7 @@ func TestReportsMatchThoseOfViadeesAspect(t *testing.T) {
 		cell := strings.Split(row, "\t")
 		fields := fmt.Sprintf(`"extensionProperties":{"RETRY_CONFIG":%s},"retries":%s`, cell[0], cell[2])
 		got := reportFor(t, fields, alwaysBusy().handle, camunda.WithPolicy(policy(must(strconv.Unquote(cell[1])))))
-		assert.Equal(t, cell[3:], []string{strconv.Itoa(got.Retries), fmt.Sprint(got.RetryTimeout)}, row)
+		assert.Equal(t, cell[3]+" "+cell[4], fmt.Sprint(got.Retries, got.RetryTimeout), row)
 		assert.Empty(t, got.LocalVariables, row)
 	}
 }
@@ -111,17 +111,17 @@ func TestThePropertyIsFoundAsItWasTyped(t *testing.T) {
 // Every later release must read this.
 const stateVersion1 = `{"v":1,"task":"task-1","retries":3,"state":{"v":1,"attempts":4,"started":"1999-12-31T23:00:00Z","prev_delay_ns":8000000000}}`
 
-func withState(retries int, state string) string {
-	return fmt.Sprintf(`"retries":%d,"variables":{"retryState":{"type":"String","value":%s}}`, retries, must(json.Marshal(state)))
+func withState(state string) string {
+	return fmt.Sprintf(`"retries":3,"variables":{"retryState":{"type":"String","value":%s}}`, must(json.Marshal(state)))
 }
 
 func TestVersion1OfTheState(t *testing.T) {
 	doubling := camunda.WithPolicy(policy("max-elapsed=2h delay=1s multiplier=2"))
-	got := reportFor(t, withState(3, stateVersion1), alwaysBusy().handle, doubling)
+	got := reportFor(t, withState(stateVersion1), alwaysBusy().handle, doubling)
 	assert.EqualValues(t, 16_000, got.RetryTimeout)
 	assert.Equal(t, strings.NewReplacer(`"attempts":4`, `"attempts":5`, "8000", "16000").Replace(stateVersion1), got.LocalVariables["retryState"].Value)
 
-	late := reportFor(t, withState(3, stateVersion1), alwaysBusy().handle, camunda.WithPolicy(policy("max-elapsed=1h")))
+	late := reportFor(t, withState(stateVersion1), alwaysBusy().handle, camunda.WithPolicy(policy("max-elapsed=1h")))
 	assert.Zero(t, late.Retries, "the hour is over")
 
 	for _, foreign := range []string{
@@ -130,10 +130,10 @@ func TestVersion1OfTheState(t *testing.T) {
 		strings.Replace(stateVersion1, `"retries":3`, `"retries":4`, 1),
 		`{"v":1,"task":"task-1","retries":3}`,
 	} {
-		assert.Equal(t, 2, reportFor(t, withState(3, foreign), alwaysBusy().handle, doubling).Retries, foreign)
+		assert.Equal(t, 2, reportFor(t, withState(foreign), alwaysBusy().handle, doubling).Retries, foreign)
 	}
 	shortened := camunda.WithPolicy(policy("attempts=2 max-elapsed=2h"))
-	assert.Equal(t, 2, reportFor(t, withState(3, stateVersion1), alwaysBusy().handle, shortened).Retries)
+	assert.Equal(t, 2, reportFor(t, withState(stateVersion1), alwaysBusy().handle, shortened).Retries)
 }
 
 // No engine with an XML data format is at hand.

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// DateLayout is how the REST API writes a time.
+const DateLayout = "2006-01-02T15:04:05.000-0700"
+
 // Value is a variable as the REST API writes it.
 type Value struct {
 	Type  string         `json:"type,omitempty"`
