@@ -72,11 +72,14 @@ func (f *fixture) node(handler func(context.Context, order) error, opts ...tasks
 func (f *fixture) start(sched *tasks.Scheduler) (stop func()) {
 	ctx, cancel := context.WithCancel(f.ctx)
 	done := make(chan error, 1)
-	go func() { done <- sched.Run(ctx) }()
-	stop = sync.OnceFunc(func() {
+	go func() {
+		done <- sched.Run(ctx)
+		close(done)
+	}()
+	stop = func() {
 		cancel()
 		f.NoError(receive(f, done))
-	})
+	}
 	f.t.Cleanup(stop)
 	return stop
 }

@@ -158,6 +158,23 @@ var controlCases = map[string]func(*fixture){
 		f.Empty(block.started)
 	},
 
+	"cancel reaches a handler during shutdown": func(f *fixture) {
+		ctx, shutDown := context.WithCancel(f.ctx)
+		defer shutDown()
+		sched := tasks.New(f.engine, tasks.WithGracePeriod(patience/2))
+		task := f.ok(tasks.Register(sched, "order", func(ctx context.Context, _ order) error {
+			shutDown()
+			time.Sleep(200 * time.Millisecond)
+			if err := sched.Cancel(f.ctx, tasks.ID(ctx)); err != nil {
+				return err
+			}
+			<-ctx.Done()
+			return context.Cause(ctx)
+		}).Enqueue(f.ctx, order{}))
+		f.NoError(sched.Run(ctx))
+		f.Equal(tasks.ErrCanceled.Error(), f.await(task.ID, tasks.Canceled, 1).Errors[0].Message)
+	},
+
 	"a canceled handler that succeeds has succeeded": func(f *fixture) {
 		block := newBlocker()
 		sched, orders := f.node(func(ctx context.Context, o order) error { _ = block.handle(ctx, o); return nil })

@@ -1,0 +1,125 @@
+package riverengine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/rivermigrate"
+)
+
+const migrationTable = "task_migration"
+
+// reindexed names the indexes that River's leader rebuilds each night.
+var reindexed = []string{
+	"river_job_pkey", "river_job_prioritized_fetching_index", "river_job_state_and_finalized_at_index", "river_job_unique_idx",
+	"task_by_kind", "task_by_key", "task_by_due", "task_by_finish",
+}
+
+// Migrations are the steps that bring an empty database up to date. The same
+// SQL is run by [Apply] and printed by [Migrations.Script].
+type Migrations struct {
+	dialect Dialect
+	steps   []step
+}
+
+type step struct{ name, sql string }
+
+// Plan returns River's migrations for a driver, followed by ours.
+func Plan[Tx any](driver riverdriver.Driver[Tx], dialect Dialect) Migrations {
+	migrator, err := rivermigrate.New(driver, nil)
+	if err != nil {
+		panic(err) // only a migration line that the driver lacks is refused, and we name none
+	}
+	m := Migrations{dialect: dialect}
+	for _, version := range migrator.AllVersions() {
+		// River's own ledger is kept too, for its tools. Version 5 adds a column.
+		ledger := fmt.Sprintf("(version) VALUES (%d)", version.Version)
+		if version.Version >= 5 {
+			ledger = fmt.Sprintf("(line, version) VALUES ('main', %d)", version.Version)
+		}
+		m.add(fmt.Sprintf("river-%d", version.Version),
+			strings.ReplaceAll(version.SQLUp, "/* TEMPLATE: schema */", dialect.table(""))+
+				"\nINSERT INTO "+dialect.table("river_migration")+" "+ledger+";")
+	}
+	// A new step of River's may rebuild its table, and so repeats this one.
+	m.add(fmt.Sprintf("tasks-1-on-river-%d", len(m.steps)), fmt.Sprintf(`
+DROP INDEX IF EXISTS %[1]sriver_job_args_index;
+DROP INDEX IF EXISTS %[1]sriver_job_metadata_index;
+DROP INDEX IF EXISTS %[1]sriver_job_kind;
+CREATE INDEX IF NOT EXISTS task_by_kind ON %[1]sriver_job (kind, id);
+CREATE INDEX IF NOT EXISTS task_by_key ON %[1]sriver_job (%[2]s, kind, id) WHERE %[2]s IS NOT NULL;
+CREATE INDEX IF NOT EXISTS task_by_due ON %[1]sriver_job (kind, state, scheduled_at, id) WHERE finalized_at IS NULL;
+CREATE INDEX IF NOT EXISTS task_by_finish ON %[1]sriver_job (kind, state, finalized_at, id) WHERE finalized_at IS NOT NULL;
+CREATE TABLE IF NOT EXISTS %[1]s%[3]s (
+    kind text PRIMARY KEY,
+    succeeded bigint NOT NULL,
+    failed bigint NOT NULL,
+    busy_seconds double precision NOT NULL
+);`, dialect.table(""), keyColumn, statsTable))
+	return m
+}
+
+// add notes a step in the ledger before anything else, so that the primary key
+// stops a step that has been applied.
+func (m *Migrations) add(name, sql string) {
+	ledger := m.dialect.table(migrationTable)
+	m.steps = append(m.steps, step{name, strings.TrimSpace(fmt.Sprintf(
+		"%s\nCREATE TABLE IF NOT EXISTS %s (name text PRIMARY KEY);\nINSERT INTO %[2]s VALUES ('%s');\n\n%s",
+		m.dialect.Prepare, ledger, name, strings.TrimSpace(sql)))})
+}
+
+// Script returns the SQL of every step, each in a transaction of its own.
+func (m Migrations) Script() string {
+	var b strings.Builder
+	for _, s := range m.steps {
+		fmt.Fprintf(&b, "-- Step %s\nBEGIN;\n%s\nCOMMIT;\n\n", s.name, s.sql)
+	}
+	return b.String()
+}
+
+// Apply runs the steps that a database lacks. If it lacks none, Apply only
+// reads. Any number of processes may call it at once.
+func Apply[Tx any](ctx context.Context, m Migrations, pool Pool[Tx]) error {
+	// An error here is most likely a missing ledger. Any other shows again below.
+	done, _ := applied(ctx, m, pool)
+	for _, s := range m.steps {
+		if slices.Contains(done, s.name) {
+			continue
+		}
+		if err := exec(ctx, pool, s.sql); err != nil {
+			// Another process may have been quicker.
+			if done, _ = applied(ctx, m, pool); !slices.Contains(done, s.name) {
+				return fmt.Errorf("tasks: migration %s: %w", s.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Verify returns an error if a database lacks a step.
+func Verify[Tx any](ctx context.Context, m Migrations, pool Pool[Tx]) error {
+	done, err := applied(ctx, m, pool)
+	if err != nil {
+		return fmt.Errorf("tasks: cannot tell whether the SQL of Migrations has been run: %w", err)
+	}
+	for _, s := range m.steps {
+		if !slices.Contains(done, s.name) {
+			return fmt.Errorf("tasks: the tables are out of date: run the SQL of Migrations from step %s on", s.name)
+		}
+	}
+	return nil
+}
+
+func applied[Tx any](ctx context.Context, m Migrations, pool Pool[Tx]) ([]string, error) {
+	var names []string
+	err := pool.Query(ctx, `SELECT name FROM `+m.dialect.table(migrationTable), func(scan func(...any) error) error {
+		var name string
+		err := scan(&name)
+		names = append(names, name)
+		return err
+	})
+	return names, err
+}

@@ -1,0 +1,76 @@
+package riverengine_test
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry/internal/pgtest"
+	"github.com/retry/retry/internal/soak"
+	"github.com/retry/retry/tasks"
+)
+
+func TestSoakEngines(t *testing.T) {
+	t.Run("memory", func(t *testing.T) {
+		soakScheduler(t, tasks.New(tasks.Memory(), soakRetention), func() {})
+	})
+	t.Run("sqlite", func(t *testing.T) {
+		soakScheduler(t, database(filepath.Join(t.TempDir(), "tasks.db")).scheduler(t, soakRetention), func() {})
+	})
+	t.Run("postgres", func(t *testing.T) {
+		db := database(pgtest.DSN(t))
+		raw := db.raw(t)
+		soakScheduler(t, db.scheduler(t, soakRetention), func() {
+			_, err := raw.ExecContext(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+				WHERE datname = current_database() AND query LIKE '%JobGetAvailable%' AND pid <> pg_backend_pid()`)
+			require.NoError(t, err)
+		})
+	})
+}
+
+var soakRetention = tasks.WithRetention(time.Hour, 200)
+
+// soakScheduler has handlers fail, panic and be canceled, and restarts the
+// scheduler every tenth round.
+func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
+	t.Helper()
+	numbers := tasks.Register(sched, "number", func(ctx context.Context, n number) error {
+		switch {
+		case n == 0:
+			return errors.Join(sched.Cancel(ctx, tasks.ID(ctx)), errors.New("canceled"))
+		case n%10 == 1:
+			panic("boom")
+		case n%10 == 2 && tasks.Attempt(ctx) == 1:
+			return errors.New("busy")
+		}
+		return nil
+	}, attempts(2))
+	tasks.Periodic(sched, "tick", tasks.Every(20*time.Millisecond), func(context.Context) error { return nil })
+	reqs := make([]number, 100)
+	for i := range reqs {
+		reqs[i] = number(i)
+	}
+
+	stop, rounds := start(t, sched), 0
+	soak.Run(t, func() {
+		_, err := numbers.EnqueueMany(t.Context(), reqs)
+		require.NoError(t, err)
+		fault()
+		for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+			require.True(t, time.Now().Before(deadline), "work stalled")
+			waiting := listAll(t, sched, tasks.Filter{Kind: "number", State: tasks.Waiting})
+			if len(waiting)+len(listAll(t, sched, tasks.Filter{Kind: "number", State: tasks.Running})) == 0 {
+				break
+			}
+		}
+		if rounds++; rounds%10 == 0 {
+			stop()
+			stop = run(t, sched)
+		}
+	})
+	stop()
+}
