@@ -1,0 +1,111 @@
+package otelretry_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/backoff"
+	"github.com/retry/retry/listeners"
+	"github.com/retry/retry/otelretry"
+	"github.com/retry/retry/retrytest"
+	"github.com/retry/retry/rules"
+)
+
+var (
+	errBusy = errors.New(`Get "https://example.com/pay?token=secret": busy`)
+	policy  = retry.New(rules.MaxAttempts(3), backoff.Linear(time.Second))
+)
+
+// scrape returns a line for each series.
+func scrape(t *testing.T, reader sdkmetric.Reader) (lines []string) {
+	t.Helper()
+	var data metricdata.ResourceMetrics
+	require.NoError(t, reader.Collect(t.Context(), &data))
+	for _, m := range data.ScopeMetrics[0].Metrics {
+		add := func(set attribute.Set, value string) {
+			lines = append(lines, fmt.Sprintf("%s{%s} %s %s", m.Name, set.Encoded(attribute.DefaultEncoder()), value, m.Unit))
+		}
+		switch data := m.Data.(type) {
+		case metricdata.Sum[int64]:
+			for _, p := range data.DataPoints {
+				add(p.Attributes, fmt.Sprint(p.Value))
+			}
+		case metricdata.Histogram[float64]:
+			for _, p := range data.DataPoints {
+				add(p.Attributes, fmt.Sprintf("%d totalling %g", p.Count, p.Sum))
+			}
+		}
+	}
+	return lines
+}
+
+func TestMetricsCountAttemptsWaitsAndCalls(t *testing.T) {
+	reader := sdkmetric.NewManualReader()
+	listener := otelretry.Listener(otelretry.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))
+	billing := policy.Named("billing").WithListener(listener)
+	retrytest.Run(billing, retrytest.Fail(errBusy, 1))
+	retrytest.Run(billing, retrytest.FailForever(errBusy))
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	interrupted := policy.WithClock(retrytest.NewClock()).WithListener(listener, func(context.Context, listeners.Event) { cancel() })
+	require.ErrorIs(t, interrupted.Do(ctx, func(context.Context) error { return errBusy }), context.Canceled)
+
+	assert.ElementsMatch(t, []string{
+		"retry.attempts{retry.outcome=retrying,retry.policy.name=billing} 3 {attempt}",
+		"retry.attempts{retry.outcome=succeeded,retry.policy.name=billing} 1 {attempt}",
+		"retry.attempts{retry.outcome=exhausted,retry.policy.name=billing} 1 {attempt}",
+		"retry.wait.duration{retry.policy.name=billing} 3 totalling 4 s",
+		"retry.call.duration{retry.outcome=succeeded,retry.policy.name=billing} 1 totalling 1 s",
+		"retry.call.duration{retry.outcome=exhausted,retry.policy.name=billing} 1 totalling 3 s",
+		// A wait that was cut short ends a call, but is no attempt.
+		"retry.attempts{retry.outcome=retrying} 1 {attempt}",
+		"retry.wait.duration{} 1 totalling 1 s",
+		"retry.call.duration{retry.outcome=canceled} 1 totalling 1 s",
+	}, scrape(t, reader))
+}
+
+func TestTheGlobalProviderMayBeSetLater(t *testing.T) {
+	observed := policy.WithListener(otelretry.Listener())
+	reader := sdkmetric.NewManualReader()
+	otel.SetMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)))
+	retrytest.Run(observed, retrytest.Play())
+	assert.Contains(t, scrape(t, reader), "retry.attempts{retry.outcome=succeeded} 1 {attempt}")
+}
+
+func TestEachRetryIsAnEventOnTheCallersSpan(t *testing.T) {
+	spans := tracetest.NewSpanRecorder()
+	ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer("test").Start(t.Context(), "checkout")
+	observed := policy.Named("billing").WithClock(retrytest.NewClock()).WithListener(otelretry.Listener())
+	require.Error(t, <-observed.DoAsync(ctx, func(context.Context) error { return errBusy }))
+	span.End()
+
+	events := spans.Ended()[0].Events()
+	require.Len(t, events, 2)
+	assert.Equal(t, "retry", events[1].Name)
+	assert.Equal(t, []attribute.KeyValue{
+		attribute.String("retry.policy.name", "billing"),
+		attribute.Int("retry.attempt", 2),
+		attribute.Float64("retry.wait.duration", 2),
+		attribute.String("exception.message", `Get "https://example.com/pay": busy`),
+	}, events[1].Attributes)
+}
+
+func ExampleListener() {
+	policy := retry.Default().Named("billing").WithListener(otelretry.Listener())
+	fmt.Println(policy.Do(context.Background(), func(context.Context) error { return nil }))
+	// Output: <nil>
+}
