@@ -111,8 +111,9 @@ func (s settings) dialect() riverengine.Dialect {
 		SetMetadata: func(key, value string) string {
 			return fmt.Sprintf("metadata || jsonb_build_object('%s', %s)", key, value)
 		},
-		ForUpdate:  "FOR UPDATE",
-		SkipLocked: "SKIP LOCKED",
+		ForUpdate:    "FOR UPDATE",
+		SkipLocked:   "SKIP LOCKED",
+		LockPatience: 500 * time.Millisecond,
 		// CREATE SCHEMA IF NOT EXISTS would need the right to create one even if it does exist.
 		Prepare: fmt.Sprintf(`DO $$ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('retry tasks %[1]s'));

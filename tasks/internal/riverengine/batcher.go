@@ -1,44 +1,54 @@
 package riverengine
 
 import (
+	"cmp"
 	"context"
 	"sync"
-
-	"github.com/retry/retry/tasks"
+	"time"
 )
 
-const maxBatch = 256
+const (
+	maxBatch     = 1000
+	batchTimeout = 30 * time.Second
+)
 
-// batcher gathers the inserts that arrive while one is on its way to disk, and
-// sends them together. A lone insert waits for nothing, and when there are none
-// no goroutine is left.
-type batcher struct {
-	// insert returns nil, nil if it has certainly stored nothing.
-	insert func([]tasks.Record) ([]tasks.Record, error)
+// batcher gathers the writes that arrive while one transaction is on its way to
+// disk, and makes them in the next. A lone write waits for nothing, and when
+// there are none no goroutine is left.
+type batcher[Tx, In, Out any] struct {
+	pool Pool[Tx]
+	// write returns a result for each item.
+	write func(ctx context.Context, tx Tx, items []In) ([]Out, error)
+	// patience limits write, so that one item whose row is locked does not hold
+	// up the others for long.
+	patience time.Duration
 
 	mu      sync.Mutex
-	queue   []*batch
+	queue   []*batch[In, Out]
 	sending bool
 }
 
-type batch struct {
-	recs []tasks.Record // replaced by the results before done is closed
-	err  error
-	done chan struct{}
+type batch[In, Out any] struct {
+	items   []In
+	results []Out // nil unless the transaction came as far as its commit
+	err     error
+	done    chan struct{}
 }
 
-// add returns the one stored task, or nil, nil if the caller should try alone.
-func (b *batcher) add(ctx context.Context, rec tasks.Record) ([]tasks.Record, error) {
+// add writes an item, and returns once that has committed. If it returns
+// neither a result nor an error, the item has certainly not been written, and the
+// caller should try alone: the fault may be another item's.
+func (b *batcher[Tx, In, Out]) add(ctx context.Context, item In) (*Out, error) {
 	b.mu.Lock()
-	if len(b.queue) == 0 || len(b.queue[len(b.queue)-1].recs) == maxBatch {
-		b.queue = append(b.queue, &batch{done: make(chan struct{})})
+	if len(b.queue) == 0 || len(b.queue[len(b.queue)-1].items) == maxBatch {
+		b.queue = append(b.queue, &batch[In, Out]{done: make(chan struct{})})
 	}
 	last := b.queue[len(b.queue)-1]
-	i := len(last.recs)
-	last.recs = append(last.recs, rec)
+	i := len(last.items)
+	last.items = append(last.items, item)
 	if !b.sending {
 		b.sending = true
-		go b.send()
+		go b.sendAll()
 	}
 	b.mu.Unlock()
 
@@ -47,20 +57,38 @@ func (b *batcher) add(ctx context.Context, rec tasks.Record) ([]tasks.Record, er
 		return nil, ctx.Err()
 	case <-last.done:
 	}
-	if last.recs == nil || last.err != nil {
+	switch {
+	case last.results == nil:
+		return nil, nil
+	case last.err != nil:
 		return nil, last.err
+	default:
+		return &last.results[i], nil
 	}
-	return last.recs[i : i+1 : i+1], nil
 }
 
-func (b *batcher) send() {
+func (b *batcher[Tx, In, Out]) sendAll() {
 	for next := b.take(); next != nil; next = b.take() {
-		next.recs, next.err = b.insert(next.recs)
-		close(next.done)
+		b.send(next)
 	}
 }
 
-func (b *batcher) take() *batch {
+func (b *batcher[Tx, In, Out]) send(next *batch[In, Out]) {
+	defer close(next.done)
+	ctx, cancel := context.WithTimeout(context.Background(), batchTimeout)
+	defer cancel()
+	next.err = b.pool.InTx(ctx, func(tx Tx) error {
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(b.patience, batchTimeout))
+		defer cancel()
+		results, err := b.write(ctx, tx, next.items)
+		if err == nil {
+			next.results = results
+		}
+		return err
+	})
+}
+
+func (b *batcher[Tx, In, Out]) take() *batch[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.queue) == 0 {
@@ -68,6 +96,6 @@ func (b *batcher) take() *batch {
 		return nil
 	}
 	first := b.queue[0]
-	b.queue = b.queue[1:]
+	b.queue[0], b.queue = nil, b.queue[1:]
 	return first
 }

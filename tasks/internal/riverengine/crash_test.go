@@ -197,6 +197,7 @@ func TestKillsAndADatabaseRestartLoseNothing(t *testing.T) {
 	t.Logf("%d tasks were struck by a crash, %d did their work twice, and the last finished %v after the last kill",
 		crashed, len(ran)-total, time.Since(lastKill).Round(time.Second))
 	require.Positive(t, crashed, "no kill struck a task")
+	require.LessOrEqual(t, len(ran)-total, 11*16, "a kill may repeat one task for each worker, and no more")
 	require.LessOrEqual(t, len(ran)-total, crashed, "only a crash may repeat work")
 	require.Len(t, slices.Compact(slices.Sorted(slices.Values(ran))), total)
 

@@ -1,15 +1,18 @@
 // Package riverengine adapts River to [tasks.Engine], for any database that
 // River has a driver for.
 //
-// River inserts, deduplicates, locks, fetches, completes and cancels jobs, and
-// its leader moves long waits back into the queue. Three things it does are not
-// what tasks promises, and are replaced:
+// River inserts, deduplicates, locks, fetches and cancels jobs, and elects a
+// leader for its upkeep. Four of its habits are not what tasks promises:
 //
+//   - It schedules a delayed job on a five-second cycle. Here every waiting job is
+//     available at once, and fetched when it is due (row.go).
+//   - It stores results in its own time. Here a worker waits for that (result.go).
 //   - Its rescuer cannot tell a long job from a dead one, and discards jobs of
 //     kinds that the leader lacks. Leases stand in for it (lease.go).
 //   - Its cleaner limits age but not count (upkeep.go).
-//   - Its retries count to 32,767 and keep every error. A retry here is a snooze,
-//     with the attempts and errors in the job's metadata (row.go).
+//
+// Some of this rests on parts of River that it does not promise to keep, so
+// upgrade it only with the tests of this package and of the engines.
 package riverengine
 
 import (
@@ -52,6 +55,9 @@ type Dialect struct {
 	// ForUpdate makes a SELECT lock its rows, and SkipLocked then pass over those
 	// that are locked already. Both are empty if a transaction locks everything.
 	ForUpdate, SkipLocked string
+	// LockPatience is how long a shared transaction waits for a row that another
+	// has locked, or zero if there are no such locks.
+	LockPatience time.Duration
 	// Prepare is the first statement of each migration. It keeps other
 	// migrations out, and creates the schema.
 	Prepare string
@@ -81,7 +87,7 @@ type Engine[Tx any] struct {
 	config         Config[Tx]
 	jobs           string // the name of River's table
 	writer, reader *river.Client[Tx]
-	batches        batcher
+	inserts        batcher[Tx, tasks.Record, tasks.Record]
 	lease          time.Duration // how long a running task may go without a heartbeat
 
 	mu      sync.Mutex
@@ -92,7 +98,7 @@ type Engine[Tx any] struct {
 // New returns an engine on tables that exist already.
 func New[Tx any](config Config[Tx]) (*Engine[Tx], error) {
 	e := &Engine[Tx]{config: config, jobs: config.table("river_job"), lease: 20 * time.Second, unsaved: map[string]tasks.Stats{}}
-	e.batches.insert = e.insertShared
+	e.inserts.pool, e.inserts.write, e.inserts.patience = config.Writer, e.insert, config.LockPatience
 
 	var writerErr, readerErr error
 	e.writer, writerErr = river.NewClient(config.Writer.Driver(), e.riverConfig())
@@ -114,8 +120,8 @@ func (*Engine[Tx]) Clock() clock.Clock { return clock.New() }
 
 // Cancel implements [tasks.Engine].
 func (e *Engine[Tx]) Cancel(ctx context.Context, id int64) error {
-	return e.change(ctx, id, func(tx Tx, task tasks.Record) error {
-		if task.State.IsFinished() {
+	return e.lock(ctx, e.config.Writer, id, func(tx Tx, job *rivertype.JobRow) error {
+		if job.FinalizedAt != nil {
 			return fmt.Errorf("%w: task %d has finished", tasks.ErrConflict, id)
 		}
 		_, err := e.writer.JobCancelTx(ctx, tx, id)
@@ -125,7 +131,8 @@ func (e *Engine[Tx]) Cancel(ctx context.Context, id int64) error {
 
 // Wake implements [tasks.Engine].
 func (e *Engine[Tx]) Wake(ctx context.Context, id int64, from tasks.State) error {
-	return e.change(ctx, id, func(tx Tx, task tasks.Record) error {
+	return e.lock(ctx, e.config.Writer, id, func(tx Tx, job *rivertype.JobRow) error {
+		task := describe(job)
 		if task.State != from {
 			return fmt.Errorf("%w: the state of task %d is %s, not %s", tasks.ErrConflict, id, task.State, from)
 		}
@@ -143,10 +150,10 @@ func (e *Engine[Tx]) Wake(ctx context.Context, id int64, from tasks.State) error
 	})
 }
 
-// change calls do with a task that is locked until do returns.
-func (e *Engine[Tx]) change(ctx context.Context, id int64, do func(Tx, tasks.Record) error) error {
-	return wrap(e.config.Writer.InTx(ctx, func(tx Tx) error {
-		if err := e.config.Writer.Exec(ctx, tx, `SELECT 1 FROM `+e.jobs+` WHERE id = $1 `+e.config.ForUpdate, id); err != nil {
+// lock calls do with a job that is locked until do returns.
+func (e *Engine[Tx]) lock(ctx context.Context, pool Pool[Tx], id int64, do func(Tx, *rivertype.JobRow) error) error {
+	return wrap(pool.InTx(ctx, func(tx Tx) error {
+		if err := pool.Exec(ctx, tx, `SELECT 1 FROM `+e.jobs+` WHERE id = $1 `+e.config.ForUpdate, id); err != nil {
 			return err
 		}
 		job, err := e.writer.JobGetTx(ctx, tx, id)
@@ -156,7 +163,7 @@ func (e *Engine[Tx]) change(ctx context.Context, id int64, do func(Tx, tasks.Rec
 		if err != nil {
 			return err
 		}
-		return do(tx, describe(job))
+		return do(tx, job)
 	}))
 }
 

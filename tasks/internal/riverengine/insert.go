@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/riverqueue/river"
 
@@ -20,10 +19,6 @@ const (
 
 	// maxSharedPayload keeps large requests from holding up small ones.
 	maxSharedPayload = 16 << 10
-	// sharedPatience is how long a shared insert waits for a key that some open
-	// transaction holds, before each of its callers tries alone.
-	sharedPatience = 500 * time.Millisecond
-	sharedTimeout  = 30 * time.Second
 )
 
 // Insert implements [tasks.Engine]. Concurrent calls with one task each share a
@@ -33,8 +28,10 @@ func (e *Engine[Tx]) Insert(ctx context.Context, recs []tasks.Record) ([]tasks.R
 		return nil, err
 	}
 	if len(recs) == 1 && len(recs[0].Payload) <= maxSharedPayload {
-		if stored, err := e.batches.add(ctx, recs[0]); stored != nil || err != nil {
-			return stored, wrap(err)
+		if stored, err := e.inserts.add(ctx, recs[0]); err != nil {
+			return nil, wrap(err)
+		} else if stored != nil {
+			return []tasks.Record{*stored}, nil
 		}
 	}
 	var stored []tasks.Record
@@ -43,24 +40,6 @@ func (e *Engine[Tx]) Insert(ctx context.Context, recs []tasks.Record) ([]tasks.R
 		return err
 	})
 	return stored, wrap(err)
-}
-
-// insertShared is the [batcher]'s insert. Only a failed commit is an error, as
-// only then is it unknown whether the tasks exist.
-func (e *Engine[Tx]) insertShared(recs []tasks.Record) ([]tasks.Record, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), sharedTimeout)
-	defer cancel()
-	var stored []tasks.Record
-	err := e.config.Writer.InTx(ctx, func(tx Tx) (err error) {
-		ctx, cancel := context.WithTimeout(ctx, sharedPatience)
-		defer cancel()
-		stored, err = e.insert(ctx, tx, recs)
-		return err
-	})
-	if stored == nil {
-		return nil, nil
-	}
-	return stored, err
 }
 
 // Tx returns an inserter that works in the caller's transaction.

@@ -35,8 +35,8 @@ type lease struct {
 	cancel  context.CancelCauseFunc
 }
 
-// claim names one run of a job. A rescue leaves River's count of attempts as it
-// is, so no later run has the same.
+// claim names one run of a job. River counts each fetch, so the next run has
+// another.
 type claim struct {
 	id      int64
 	attempt int
@@ -109,7 +109,7 @@ func (n *node[Tx]) keepLeases(ctx context.Context) {
 }
 
 // renew extends those of the leases that are still this node's. It passes over
-// locked rows, or it could deadlock with River's completer.
+// locked rows, or it could deadlock with the storing of results.
 //
 // It also delivers the cancels that River misses, as it does not listen while it
 // stops or reconnects.
@@ -171,22 +171,6 @@ func (n *node[Tx]) rescue(ctx context.Context) error {
 			%[7]s %[8]s)`,
 		n.jobs, n.config.SetMetadata(lostKey, "true"), n.config.Ago(n.leases.term),
 		heartbeatKey, n.config.Epoch, n.leases.term.Seconds(), n.config.ForUpdate, n.config.SkipLocked))
-}
-
-// confirm reports whether a result may be stored. River would apply it to
-// whoever runs the job by now, so a lease in doubt has to be renewed first.
-func (n *node[Tx]) confirm(ctx context.Context, held *lease) bool {
-	for !n.leases.isSafe(held) {
-		if n.renew(context.WithoutCancel(ctx), []*lease{held}) == nil {
-			return n.leases.isSafe(held)
-		}
-		select {
-		case <-n.stopping:
-			return false
-		case <-time.After(n.leases.beat()):
-		}
-	}
-	return true
 }
 
 // every calls do at once and then at intervals, until ctx is done.

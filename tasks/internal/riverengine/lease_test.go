@@ -60,7 +60,7 @@ func TestHandlersThatExhaustThePoolDoNotStopTheHeartbeat(t *testing.T) {
 	await(t, db.scheduler(t), id, tasks.Succeeded)
 }
 
-// River applies a result to whoever runs the job by then, unless it is silenced.
+// River's statement would apply it to whoever runs the job by then.
 func TestALateResultIsNotAppliedToAnotherRun(t *testing.T) {
 	onBoth(t, func(t *testing.T, db database) {
 		sched, raw := db.scheduler(t), db.raw(t)

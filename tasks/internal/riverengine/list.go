@@ -14,12 +14,12 @@ import (
 // keyColumn is a task's key, spelled as in its index.
 const keyColumn = `(metadata ->> 'key')`
 
-// List implements [tasks.Engine]. It asks for each of River's states in turn,
+// List implements [tasks.Engine]. It asks for each state in turn,
 // so that every statement reads one range of one index.
 func (e *Engine[Tx]) List(ctx context.Context, q tasks.Query) ([]tasks.Record, error) {
 	var states []rivertype.JobState
 	for _, state := range q.States {
-		states = append(states, riverStates[state]...)
+		states = append(states, riverStates[state])
 	}
 	if states == nil {
 		states = []rivertype.JobState{""}

@@ -77,18 +77,25 @@ type progress struct {
 	Rejected   bool            `json:"rejected,omitzero"`
 }
 
-func progressOf(rec tasks.Record) progress {
+func progressOf(rec *tasks.Record) progress {
 	return progress{rec.Attempts, rec.Errors, rec.Checkpoint, rec.Outcome == attempt.Rejected}
 }
 
-// riverStates lists River's states for each of ours, in the order in which a
-// job passes through them.
-var riverStates = map[tasks.State][]rivertype.JobState{
-	tasks.Waiting:   {rivertype.JobStateRetryable, rivertype.JobStateScheduled, rivertype.JobStateAvailable},
-	tasks.Running:   {rivertype.JobStateRunning},
-	tasks.Succeeded: {rivertype.JobStateCompleted},
-	tasks.Failed:    {rivertype.JobStateDiscarded},
-	tasks.Canceled:  {rivertype.JobStateCancelled},
+var riverStates = map[tasks.State]rivertype.JobState{
+	tasks.Waiting:   rivertype.JobStateAvailable,
+	tasks.Running:   rivertype.JobStateRunning,
+	tasks.Succeeded: rivertype.JobStateCompleted,
+	tasks.Failed:    rivertype.JobStateDiscarded,
+	tasks.Canceled:  rivertype.JobStateCancelled,
+}
+
+// storedTime rounds a due time to the milliseconds that SQLite keeps: up, so as
+// never to be early, unless it has come already.
+func storedTime(due, now time.Time) time.Time {
+	if due.After(now) {
+		due = due.Add(time.Millisecond - 1)
+	}
+	return due.Truncate(time.Millisecond)
 }
 
 func insertParams(rec *tasks.Record) river.InsertManyParams {
@@ -103,12 +110,7 @@ func beforeInsert(_ context.Context, job *rivertype.JobInsertParams) error {
 	}
 	// The job is available at once, and fetched when due. As a scheduled one it
 	// would wait for the leader, who looks every five seconds.
-	due := a.rec.DueAt
-	if due.After(a.rec.EnqueuedAt) {
-		due = due.Add(time.Millisecond - 1) // SQLite keeps milliseconds; never be early
-	}
-	due = due.Truncate(time.Millisecond)
-	job.CreatedAt, job.ScheduledAt = &a.rec.EnqueuedAt, &due
+	job.CreatedAt, job.ScheduledAt = &a.rec.EnqueuedAt, new(storedTime(a.rec.DueAt, a.rec.EnqueuedAt))
 	job.MaxAttempts = math.MaxInt16
 
 	if a.rec.Key != "" {
@@ -161,7 +163,7 @@ func decode(job *rivertype.JobRow) (tasks.Record, error) {
 		rec.State, rec.Outcome = tasks.Canceled, attempt.Canceled
 	case rivertype.JobStateDiscarded:
 		rec.State, rec.Outcome = tasks.Failed, attempt.Exhausted
-		if meta.Progress.Rejected || err != nil {
+		if meta.Progress.Rejected {
 			rec.Outcome = attempt.Rejected
 		}
 	default:
@@ -173,8 +175,12 @@ func decode(job *rivertype.JobRow) (tasks.Record, error) {
 // damage as its last error.
 func describe(job *rivertype.JobRow) tasks.Record {
 	rec, err := decode(job)
-	if err != nil {
-		rec.Errors = append(rec.Errors, tasks.Failure{Attempt: rec.Attempts, At: rec.StartedAt, Message: err.Error()})
+	if err != nil && rec.State != tasks.Failed {
+		rec.Errors = append(rec.Errors, damage(rec, err))
 	}
 	return rec
+}
+
+func damage(rec tasks.Record, err error) tasks.Failure {
+	return tasks.Failure{Attempt: rec.Attempts, At: rec.StartedAt, Message: err.Error()}
 }

@@ -37,7 +37,7 @@ func (e *Engine[Tx]) Backlog(ctx context.Context) (map[string]int64, error) {
 	counts := map[string]int64{}
 	return counts, wrap(e.config.Reader.Query(ctx, `
 		SELECT kind, count(*) FROM `+e.jobs+`
-		WHERE state IN ('available', 'scheduled', 'retryable') AND queue = 'default' AND priority = 1
+		WHERE state = 'available' AND queue = 'default' AND priority = 1
 			AND scheduled_at <= `+e.config.Ago(0)+`
 		GROUP BY kind`,
 		func(scan func(...any) error) error {

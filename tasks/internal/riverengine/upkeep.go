@@ -21,19 +21,17 @@ func (n *node[Tx]) keepTidy(ctx context.Context) {
 	var (
 		keep   = n.worker.Retention
 		pruned time.Time
-		again  bool
 	)
 	every(ctx, tidyEvery, func() {
 		n.report(ctx, "save statistics", n.saveStats(ctx, n.pool))
 
-		busy := n.worked.Load() > int64(keep.Count/10)
-		if !busy && !again && time.Since(pruned) < min(keep.Age/10, pruneAtLeast) {
+		if n.worked.Load() <= int64(keep.Count/10) && time.Since(pruned) < min(keep.Age/10, pruneAtLeast) {
 			return
 		}
 		n.worked.Store(0)
-		pruned, again = time.Now(), busy // River may not have stored the last results yet
+		pruned = time.Now()
 		for _, state := range []tasks.State{tasks.Succeeded, tasks.Failed, tasks.Canceled} {
-			finished := fmt.Sprintf(`SELECT id FROM %s WHERE state = '%s' AND finalized_at IS NOT NULL`, n.jobs, riverStates[state][0])
+			finished := fmt.Sprintf(`SELECT id FROM %s WHERE state = '%s' AND finalized_at IS NOT NULL`, n.jobs, riverStates[state])
 			n.report(ctx, "delete old tasks", n.prune(ctx,
 				fmt.Sprintf(`%s AND finalized_at < %s LIMIT %d`, finished, n.config.Ago(min(keep.Age, never)), pruneBatch)))
 			n.report(ctx, "delete surplus tasks", n.prune(ctx,

@@ -11,7 +11,7 @@ import (
 	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/rivertype"
 
-	"github.com/retry/retry/internal/durations"
+	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/tasks"
 )
 
@@ -29,6 +29,8 @@ type node[Tx any] struct {
 
 	worker   tasks.Worker
 	pool     Pool[Tx]
+	driver   riverdriver.Driver[Tx]
+	results  batcher[Tx, *result, struct{}]
 	leases   leases
 	stopping <-chan struct{}
 	worked   atomic.Int64 // attempts since finished tasks were last pruned
@@ -42,7 +44,8 @@ func (e *Engine[Tx]) Work(ctx context.Context, w tasks.Worker) error {
 	}
 	defer release()
 
-	n := &node[Tx]{Engine: e, worker: w, pool: pool, stopping: ctx.Done()}
+	n := &node[Tx]{Engine: e, worker: w, pool: pool, driver: pool.Driver(), stopping: ctx.Done()}
+	n.results.pool, n.results.write, n.results.patience = pool, n.storeShared, e.config.LockPatience
 	n.leases.term = e.lease
 
 	config := e.riverConfig()
@@ -56,7 +59,7 @@ func (e *Engine[Tx]) Work(ctx context.Context, w tasks.Worker) error {
 	for _, kind := range w.Kinds {
 		river.AddWorkerArgs(config.Workers, jobArgs{kind: kind}, river.Worker[jobArgs](n))
 	}
-	client, err := river.NewClient(pool.Driver(), config)
+	client, err := river.NewClient(n.driver, config)
 	if err != nil {
 		return wrap(err)
 	}
@@ -86,14 +89,10 @@ func (e *Engine[Tx]) Work(ctx context.Context, w tasks.Worker) error {
 	return wrap(err)
 }
 
-// Work makes one attempt, and tells River what is to become of the job.
+// Work makes one attempt, and stores its result.
 func (n *node[Tx]) Work(ctx context.Context, job *river.Job[jobArgs]) error {
-	rec, err := decode(job.JobRow)
-	if err != nil {
-		return discard(job.JobRow, err)
-	}
-
-	taskCtx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	detached := context.WithoutCancel(ctx)
+	taskCtx, cancel := context.WithCancelCause(detached)
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(context.Cause(ctx), river.ErrJobCancelledRemotely) {
@@ -105,83 +104,29 @@ func (n *node[Tx]) Work(ctx context.Context, job *river.Job[jobArgs]) error {
 	lease := n.leases.take(job.JobRow, cancel)
 	defer n.leases.drop(lease)
 
-	// A handler that calls runtime.Goexit must not take River's goroutine, and
-	// with it a worker's slot. Its lease runs out like that of a crashed one.
-	result := make(chan tasks.Result, 1)
-	go func() {
-		defer close(result)
-		result <- n.worker.Run(taskCtx, rec)
-	}()
-	res, returned := <-result
-	n.count(rec.Kind, res.Stats)
-	n.worked.Add(1)
-	if !returned || !n.confirm(taskCtx, lease) {
-		return silence{}
+	if res, returned := n.run(taskCtx, job.JobRow); returned {
+		n.count(res.Record.Kind, res.Stats)
+		n.store(detached, &result{res, lease})
+		n.worked.Add(1)
 	}
-	return n.settle(ctx, job, res)
+	return handled{}
 }
 
-func (n *node[Tx]) settle(ctx context.Context, job *river.Job[jobArgs], res tasks.Result) error {
-	rec := res.Record
-	if rec.State != tasks.Succeeded {
-		if err := errors.Join(river.MetadataSet(ctx, progressKey, progressOf(rec)), river.MetadataSet(ctx, lostKey, nil)); err != nil {
-			return err
-		}
+// run gives the handler a goroutine of its own, as one that calls runtime.Goexit
+// must not take River's, and with it a worker's slot. Its lease then runs out
+// like that of a crashed one.
+func (n *node[Tx]) run(ctx context.Context, job *rivertype.JobRow) (res tasks.Result, returned bool) {
+	rec, err := decode(job)
+	if err != nil {
+		rec.State, rec.Outcome = tasks.Failed, attempt.Rejected
+		rec.Errors = append(rec.Errors, damage(rec, err))
+		return tasks.Result{Record: rec}, true
 	}
-	if res.Next != nil {
-		// Should this fail, River stores the result and the scheduler mends the chain.
-		err := n.finishWithNext(ctx, job, res)
-		if err == nil {
-			return silence{}
-		}
-		n.report(ctx, "enqueue the next tick", err)
-	}
-
-	switch rec.State {
-	case tasks.Succeeded:
-		return nil
-	case tasks.Waiting:
-		return river.JobSnooze(durations.Add(max(time.Until(rec.DueAt), 0), time.Millisecond)) // rounding must not make it early
-	case tasks.Canceled:
-		return river.JobCancel(tasks.ErrCanceled)
-	default:
-		return discard(job.JobRow, errors.New("the policy gave up"))
-	}
+	var handler sync.WaitGroup
+	handler.Go(func() { res, returned = n.worker.Run(ctx, rec), true })
+	handler.Wait()
+	return res, returned
 }
-
-// finishWithNext stores a result and its successor in one transaction. River
-// can only complete a job that way, so any other end is written over that.
-func (n *node[Tx]) finishWithNext(ctx context.Context, job *river.Job[jobArgs], res tasks.Result) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), n.leases.margin())
-	defer cancel()
-	return n.pool.InTx(ctx, func(tx Tx) error {
-		if _, err := river.JobCompleteTx[riverdriver.Driver[Tx]](ctx, tx, job); err != nil {
-			return err
-		}
-		if state := res.Record.State; state != tasks.Succeeded {
-			update := `UPDATE ` + n.jobs + ` SET state = '` + string(riverStates[state][0]) + `' WHERE id = $1`
-			if err := n.pool.Exec(ctx, tx, update, job.ID); err != nil {
-				return err
-			}
-		}
-		_, err := n.insert(ctx, tx, []tasks.Record{*res.Next})
-		return err
-	})
-}
-
-// discard makes River take err for the job's last failure.
-func discard(job *rivertype.JobRow, err error) error {
-	job.MaxAttempts = job.Attempt
-	return err
-}
-
-// silence is a result for which River stores nothing: it has the shape of the
-// error of a batch of jobs, and the batch is empty.
-type silence struct{} //nolint:errname // it is no failure
-
-func (silence) Error() string               { return "tasks: no result to store" }
-func (silence) ErrorsByID() map[int64]error { return nil }
-func (silence) Jobs() []*rivertype.JobRow   { return nil }
 
 // report logs a failure of the engine's own, unless it came of stopping.
 func (n *node[Tx]) report(ctx context.Context, what string, err error) {
