@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/backoff"
@@ -156,4 +157,14 @@ func ExampleNewClock() {
 	err := policy.WithClock(clk).Do(context.Background(), func(context.Context) error { return errBusy })
 	fmt.Println(clk.Since(start), err)
 	// Output: 12s retry: gave up after 5 attempts: busy
+}
+
+func TestNoPolicyRetriesAPermanentError(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		policy := retrytest.Policies(errBusy).Draw(t, "policy")
+		trace := retrytest.Run(policy, retrytest.Scripts(errBusy).Draw(t, "script"))
+		for _, a := range trace.Timeline[:trace.Attempts-1] {
+			require.False(t, retry.IsPermanent(a.Err), "%v", trace)
+		}
+	})
 }
