@@ -77,3 +77,12 @@ func Details(err error) string {
 	walk(err, "")
 	return Redact(strings.TrimSuffix(b.String(), "\n"))
 }
+
+// Storable returns text cut to about size bytes, without the NUL and the broken
+// UTF-8 that PostgreSQL refuses.
+func Storable(text string, size int) string {
+	if len(text) > size {
+		text = strings.ToValidUTF8(text[:size], "") + "…"
+	}
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+}

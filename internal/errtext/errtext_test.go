@@ -54,3 +54,8 @@ func FuzzRedact(f *testing.F) {
 		errtext.Redact(query)
 	})
 }
+
+func TestStorableTextIsShortAndValid(t *testing.T) {
+	assert.Equal(t, "a\uFFFDb\uFFFD", errtext.Storable("a\x00b\xff", 10))
+	assert.Equal(t, "é…", errtext.Storable("ééé", 3))
+}
