@@ -78,7 +78,7 @@ func encode(variable any) (enginerest.Value, error) {
 	case *time.Time, *json.RawMessage: // which would otherwise marshal themselves
 		return encode(value.Elem().Interface())
 	case json.Marshaler, encoding.TextMarshaler, json.Number:
-		return encodeMarshaler(variable)
+		return encodeByJSON(variable)
 	case error: // which would otherwise go as {}
 		return enginerest.Value{}, errors.New("an error is no value; send its text")
 	}
@@ -108,7 +108,9 @@ func encodeKind(value reflect.Value) (enginerest.Value, error) {
 		}
 		return typed(typeDouble, value.Interface())
 	case reflect.Struct:
-		return document(typeJSON, value.Interface())
+		pointer := reflect.New(value.Type()) // JSON finds a method such as big.Int's only through one
+		pointer.Elem().Set(value)
+		return encodeByJSON(pointer.Interface())
 	case reflect.Slice, reflect.Array, reflect.Map:
 		if isBytes(value.Type()) {
 			return typed(typeBytes, value.Bytes())
@@ -129,7 +131,8 @@ func javaName(f float64) (string, bool) {
 	return "NaN", math.IsNaN(f)
 }
 
-func encodeMarshaler(variable any) (enginerest.Value, error) {
+// encodeByJSON gives a value the type of its JSON.
+func encodeByJSON(variable any) (enginerest.Value, error) {
 	data, err := json.Marshal(variable)
 	if err != nil {
 		return enginerest.Value{}, err

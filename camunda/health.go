@@ -24,10 +24,9 @@ var (
 	briefly      = persistently.Only(rules.MaxAttempts(7).And(rules.If(isPassing))).WithAttemptTimeout(requestTimeout)
 )
 
-// isPassing reports whether a request failed for a reason that has nothing to do with it.
+// isPassing reports whether an error of a request that runs none of the model's code is the engine's fault.
 func isPassing(err error) bool {
-	kind := enginerest.KindOf(err)
-	return kind == enginerest.Unavailable || kind == enginerest.Conflict || kind == enginerest.Storage
+	return enginerest.KindOf(err) == enginerest.Unavailable || answer(err).Status >= http.StatusInternalServerError
 }
 
 const (
@@ -67,7 +66,7 @@ func (h *health) judge(err error) error {
 	case h.reached:
 	case kind == enginerest.Misdirected || isWrongAddress(err):
 		return h.mistake("found no engine's REST API at %s; check the URL, which usually ends in /engine-rest", err)
-	case kind == enginerest.Refused && answer(err).Status < http.StatusInternalServerError:
+	case kind == enginerest.Refused && !isPassing(err):
 		return h.mistake("the fetch from %s was refused; check the URL, the credentials and the topics' options", err)
 	}
 	if time.Since(h.logged) > reminder && !errors.Is(err, context.Canceled) {

@@ -50,13 +50,19 @@ func (j *job) yieldSlot() {
 func (j *job) isCurrent(d *delivery) bool {
 	ctx, cancel := context.WithDeadline(j.reporting, d.at.Add(j.lock))
 	defer cancel()
-	now, err := retry.DoValue(ctx, briefly, func(ctx context.Context) (*enginerest.Task, error) { return j.client.Lookup(ctx, j.id) })
+	now, err := retry.DoValue(ctx, briefly, j.lookup)
 	if err != nil || now.WorkerID != j.client.WorkerID {
 		return false
 	}
 	held, _ := time.Parse(enginerest.DateLayout, now.LockExpirationTime)
 	given, _ := time.Parse(enginerest.DateLayout, d.LockExpirationTime)
 	return held.Equal(given) || held.Equal(given.Round(time.Second)) // as MySQL stores it
+}
+
+func (j *job) lookup(ctx context.Context) (*enginerest.Task, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return j.client.Lookup(ctx, j.id)
 }
 
 // attempt runs the handler as one step of the policy, and reports what follows.
@@ -84,7 +90,7 @@ func (j *job) attempt(d *delivery) {
 	case lease.taken != nil:
 		j.note(slog.LevelWarn, "the lock was lost, so nothing is reported", lease.taken)
 	case decision.Outcome != attempt.Canceled:
-		j.settle(lease, outcome{task: j.id, schedule: schedule, state: state, decision: decision, result: result})
+		j.settle(lease, outcome{task: d.Task, schedule: schedule, state: state, decision: decision, result: result})
 	case lease.hasLapsed():
 		j.note(slog.LevelWarn, "the lock ran out, so the handler was cancelled", lease.failure)
 	default:

@@ -43,7 +43,7 @@ func (l *lease) heartbeat() {
 	if l.stopped {
 		return
 	}
-	l.renew()
+	l.renew(l.job.lock)
 	switch {
 	case l.taken != nil:
 		l.lose(ErrLockLost)
@@ -55,12 +55,12 @@ func (l *lease) heartbeat() {
 	}
 }
 
-func (l *lease) renew() {
+func (l *lease) renew(d time.Duration) {
 	// A request that is given up on may still arrive, so it gets more time than a short lock would suggest.
 	ctx, cancel := context.WithTimeout(l.job.reporting, max(l.job.lock/3, 5*time.Second))
 	defer cancel()
 	sent := time.Now()
-	l.failure = l.job.client.Renew(ctx, l.job.id, l.job.lock)
+	l.failure = l.job.client.Renew(ctx, l.job.id, d)
 	switch kind := enginerest.KindOf(l.failure); {
 	case l.failure == nil, kind == enginerest.Suspended: // nobody can fetch a suspended task
 		l.renewed, l.failure = sent, nil

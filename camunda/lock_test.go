@@ -109,6 +109,28 @@ func TestALockThatCannotBeRenewedCancelsTheHandlerAndCountsNoAttempt(t *testing.
 	})
 }
 
+func TestWorkThatEndsAfterItsLockRanOutIsStillReported(t *testing.T) {
+	onEngines(t, "", func(r *rig) {
+		var partitioned atomic.Bool
+		r.intercept(func(x *exchange) {
+			if partitioned.Load() {
+				x.cut()
+			}
+			x.pass()
+		})
+		var runs atomic.Int32
+		r.serve(func(ctx context.Context, _ *camunda.Task) (camunda.Variables, error) {
+			runs.Add(1)
+			partitioned.Store(true)
+			<-ctx.Done()
+			partitioned.Store(false)
+			return nil, nil
+		}, shortLock)
+		r.endsAt(enginetest.Done, r.start(nil))
+		assert.EqualValues(r, 1, runs.Load())
+	})
+}
+
 func TestATaskThatIsFetchedAgainDoesNotRunTwice(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
 		handler := newBlocker()

@@ -26,7 +26,8 @@ func WithRetryProperty(name string) Option {
 func WithConcurrency(n int) Option { return func(w *Worker) { w.slots = n } }
 
 // WithLockDuration sets how long a lock lasts, and so how long the tasks of a worker that died stay
-// out of reach. Handlers may run for longer, as the worker renews their locks. The default is 30 seconds.
+// out of reach. Handlers may run for longer, as the worker renews their locks. It should exceed the time
+// that the engine takes to run a process from a completed task to its next wait. The default is 30 seconds.
 func WithLockDuration(d time.Duration) Option { return func(w *Worker) { w.lock = d } }
 
 // WithGracePeriod sets how long running handlers may go on once the context of [Worker.Run] has ended.

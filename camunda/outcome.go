@@ -3,7 +3,6 @@ package camunda
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/attempt"
@@ -13,7 +12,7 @@ import (
 
 // outcome is an attempt that has ended, and the policy's decision on it.
 type outcome struct {
-	task string
+	task *enginerest.Task
 	schedule
 	state    retry.State
 	decision retry.Decision
@@ -62,9 +61,9 @@ func (o outcome) failure(message string, cause error, retries int) enginerest.Re
 		details = errtext.Redact(o.fault) + "\n\n" + details
 	}
 	return enginerest.Report{
-		Message:        storable(message, maxMessage),
-		Failure:        &enginerest.Failure{Details: storable(details, maxDetails), Retries: retries},
-		LocalVariables: store(o.policy, o.task, o.state, retries),
+		Message:        errtext.Storable(message, maxMessage),
+		Failure:        &enginerest.Failure{Details: errtext.Storable(details, maxDetails), Retries: retries},
+		LocalVariables: store(o.policy, o.task.ID, o.state, retries),
 	}
 }
 
@@ -75,12 +74,4 @@ func (o outcome) incident(cause string, err error) enginerest.Report {
 		message = "The handler failed, and the report of that was refused: "
 	}
 	return o.failure(message+errtext.Redact(cause), errors.Join(err, o.result.Err), 0)
-}
-
-// storable cuts text to size, and replaces the NUL that PostgreSQL refuses.
-func storable(text string, size int) string {
-	if len(text) > size {
-		text = strings.ToValidUTF8(text[:size], "") + "…"
-	}
-	return strings.ReplaceAll(text, "\x00", "\uFFFD")
 }

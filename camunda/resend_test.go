@@ -1,6 +1,7 @@
 package camunda_test
 
 import (
+	"context"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -48,6 +49,16 @@ func TestAReportIsSentAgainWithoutRerunningTheHandler(t *testing.T) {
 	}
 }
 
+func TestAFailureThatArrivedIsNotSentAgain(t *testing.T) {
+	onEngines(t, retryConfig("R1/PT1H"), func(r *rig) {
+		proxy := r.spoil("failure", 1, (*exchange).loseAnswer)
+		id := r.start(nil)
+		require.NoError(r, r.runUntilBegun(func(_, _ context.Context) error { return errBusy }))
+		assert.Equal(r, errBusy.Error(), r.task(id).ErrorMessage)
+		assert.Equal(r, 1, proxy.count("failure"))
+	})
+}
+
 func TestTheLockIsKeptWhileAReportIsSentAgain(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
 		var renewals atomic.Int32
@@ -66,21 +77,36 @@ func TestTheLockIsKeptWhileAReportIsSentAgain(t *testing.T) {
 	})
 }
 
-func TestADatabaseOutageIsNoRefusal(t *testing.T) {
-	onEngines(t, "", func(r *rig) {
-		var completions atomic.Int32
-		r.intercept(func(x *exchange) {
-			if x.action == "complete" {
-				completions.Add(1)
-			}
-			if n := completions.Load(); n > 0 && n < 7 {
-				x.databaseFault()
-			} else {
-				x.pass()
-			}
+func TestAFailingEngineRefusesNothing(t *testing.T) {
+	t.Parallel()
+	for _, exception := range []string{"ProcessEnginePersistenceException", "CannotCreateTransactionException", "IllegalStateException"} {
+		t.Run(exception, func(t *testing.T) {
+			onEngines(t, "", func(r *rig) {
+				var completions atomic.Int32
+				r.intercept(func(x *exchange) {
+					if x.action == "complete" {
+						completions.Add(1)
+					}
+					if n := completions.Load(); n > 0 && n < 7 {
+						x.reply(http.StatusInternalServerError, `{"type":"`+exception+`"}`)
+					} else {
+						x.pass()
+					}
+				})
+				r.serve(failing().handle)
+				r.endsAt(enginetest.Done, r.start(nil))
+			})
 		})
-		r.serve(failing().handle)
-		r.endsAt(enginetest.Done, r.start(nil))
+	}
+}
+
+func TestARefusedFailureIsAnIncidentThatKeepsTheError(t *testing.T) {
+	onEngines(t, "", func(r *rig) {
+		r.spoil("failure", 1, func(x *exchange) { x.reply(http.StatusRequestEntityTooLarge, "") })
+		r.serve(failing(errBusy).handle)
+		incident := r.incident(r.start(nil))
+		assert.Contains(r, incident.Message, "The handler failed, and the report of that was refused: HTTP 413")
+		assert.Contains(r, incident.Details, errBusy.Error())
 	})
 }
 
@@ -100,6 +126,18 @@ func TestAResultThatNeverGetsThroughIsAnIncident(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAResultForAnotherWorkersTaskIsLogged(t *testing.T) {
+	onEngines(t, "", func(r *rig) {
+		handler := newBlocker()
+		r.serve(handler.handle, camunda.WithConcurrency(1))
+		id := r.start(nil)
+		r.steal(receive(r, handler.began).ID)
+		close(handler.release)
+		r.logs.await(r, "the lock was lost")
+		assert.Nil(r, r.task(id).Retries)
+	})
 }
 
 func TestAResultForATaskThatIsGoneIsLogged(t *testing.T) {

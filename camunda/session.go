@@ -14,11 +14,7 @@ const (
 	unlocksEnd  = 5 * time.Second
 )
 
-// requestTimeout bounds each request but a report, which runs the process on and so has reportTimeout.
-const (
-	requestTimeout = 30 * time.Second
-	reportTimeout  = 5 * time.Minute
-)
+const requestTimeout = 30 * time.Second
 
 // session is one call of [Worker.Run].
 type session struct {

@@ -99,11 +99,17 @@ func TestShutdownLeavesBehindAHandlerThatWillNotReturn(t *testing.T) {
 
 func TestShutdownSaysWhichResultItCouldNotReport(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
-		r.spoil("complete", 1000, (*exchange).cut)
+		r.intercept(func(x *exchange) {
+			if x.action != "fetchAndLock" {
+				x.cut()
+			}
+			x.pass()
+		})
 		id := r.start(nil)
 		err := r.runUntilBegun(func(_, _ context.Context) error { return nil }, noGrace)
 		assert.ErrorContains(r, err, r.task(id).ID)
 		assert.ErrorContains(r, err, "could not be reported")
+		assert.ErrorContains(r, err, "could not be released")
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"math/big"
 	"net/netip"
 	"strings"
 	"testing"
@@ -178,6 +179,9 @@ func TestAVariableGoesIntoAnyTypeThatHoldsIt(t *testing.T) {
 	assert.Equal(t, &o, must(as[*order](camunda.Object{TypeName: "Order", Value: o})))
 	assert.Equal(t, []order{o}, must(as[[]order]([]order{o})))
 	assert.JSONEq(t, `{"a":1}`, string(must(as[json.RawMessage](map[string]int{"a": 1}))))
+	type account struct{ Balance big.Int }
+	assert.Equal(t, int64(5), must(as[any](*big.NewInt(5))))
+	assert.JSONEq(t, `{"Balance":5}`, string(must(as[json.RawMessage](&account{*big.NewInt(5)}))))
 	assert.Equal(t, 3, *must(as[*int](3)))
 	assert.Nil(t, must(as[*int](nil)))
 	assert.Nil(t, must(as[[]string]((*order)(nil))))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -103,6 +104,8 @@ func newHTTPClient(slots int) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+			ForceAttemptHTTP2:   true,
 			MaxIdleConnsPerHost: slots + 8, // the poll and its nudges need some too
 			IdleConnTimeout:     15 * time.Second,
 			TLSHandshakeTimeout: 10 * time.Second,
@@ -169,9 +172,9 @@ func (w *Worker) subscribe(name string, handler Handler, options []TopicOption) 
 //
 // When stopping, it fetches no more and lets handlers run for the grace period. Then it cancels them with
 // [ErrShutdown], reports what has finished, and unlocks the rest without counting an attempt. That takes at
-// most 5 more seconds. It returns nil if all went so, and then this worker holds no lock and will get none.
-// Otherwise the error says what was left: a handler that would not return, or a result or a lock for which
-// the engine could not be reached.
+// most 5 more seconds. It returns nil if all went so, and then this worker holds no lock and will get none,
+// unless the network lost the answer to a recent fetch. Otherwise the error says what was left: a handler that
+// would not return, or a result or a lock for which the engine could not be reached.
 func (w *Worker) Run(ctx context.Context) error {
 	if err := w.begin(); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 )
 
@@ -25,11 +26,14 @@ const (
 	CodeTooLong           = 10002
 )
 
+// className matches the name of a Java exception, which a model's own code may have thrown.
+var className = regexp.MustCompile(`^[A-Z][\w$]*$`)
+
 // readError drops a body that is not the engine's, since a gateway's page may echo credentials.
 func readError(status int, body io.Reader) *Error {
 	e := &Error{Status: status}
 	data, _ := io.ReadAll(io.LimitReader(body, 1<<20))
-	if json.Unmarshal(data, e) != nil || !strings.HasSuffix(e.Type, "Exception") && !strings.HasSuffix(e.Type, "Error") && e.Code == 0 {
+	if json.Unmarshal(data, e) != nil || !className.MatchString(e.Type) {
 		return &Error{Status: status}
 	}
 	return e
@@ -70,6 +74,8 @@ func KindOf(err error) Kind {
 	switch {
 	case e.Status == http.StatusUnauthorized:
 		return Unauthorized
+	case e.Status > http.StatusNotImplemented, e.Status == http.StatusRequestTimeout, e.Status == http.StatusTooManyRequests:
+		return Unavailable
 	case e.Type == "":
 		return foreignKind(e.Status)
 	case e.Code == codeOptimisticLocking, e.Code == codeDeadlock, e.Type == "OptimisticLockingException":
@@ -84,9 +90,10 @@ func KindOf(err error) Kind {
 		return Expired
 	case says("ENGINE-03043 ExternalTask"):
 		return Suspended
-	case says("server has to handle too many requests"), says("rejected due to shutdown"):
+	case says("server has to handle too many requests"), says("rejected due to shutdown"),
+		e.Type == "CannotCreateTransactionException": // the database is down
 		return Unavailable
-	case e.Type == "ProcessEnginePersistenceException" && e.Code != CodeTooLong:
+	case e.Type == "ProcessEnginePersistenceException" && e.Code != CodeTooLong, e.Type == "TransactionSystemException":
 		return Storage
 	}
 	return Refused
@@ -95,7 +102,7 @@ func KindOf(err error) Kind {
 // foreignKind classifies an answer from a gateway, or from a server that is not an engine.
 func foreignKind(status int) Kind {
 	switch {
-	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+	case status >= http.StatusInternalServerError:
 		return Unavailable
 	case status < http.StatusBadRequest, status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
 		return Misdirected

@@ -2,27 +2,16 @@ package enginetest
 
 import (
 	"context"
-	"os"
-	"os/exec"
 	"sync"
 	"testing"
+
+	"github.com/retry/retry/internal/testenv"
 )
 
-// Require skips the test under -short or when Java, Maven or one of the further programs is missing.
-// Where the CI variable is set, a missing program fails it.
+// Require is [testenv.Require] for Java, Maven and any further programs.
 func Require(tb testing.TB, programs ...string) {
 	tb.Helper()
-	if testing.Short() {
-		tb.Skip("needs a real engine")
-	}
-	for _, program := range append(programs, "java", "mvn") {
-		if _, err := exec.LookPath(program); err != nil {
-			if os.Getenv("CI") != "" {
-				tb.Fatal(err)
-			}
-			tb.Skip(err)
-		}
-	}
+	testenv.Require(tb, append(programs, "java", "mvn")...)
 }
 
 // New starts an engine that stops with the test.
