@@ -68,7 +68,7 @@ func (c *call) run() error {
 		err = urgent.error
 	}
 	if c.unrepeatable && !retry.IsPermanent(err) {
-		err = unsafeToResend(err, "the request may have been applied")
+		err = exchange.Unsafe(err, "the request may have been applied")
 	}
 	if _, says := err.(interface{ Timeout() bool }); !says && isTimeout(err) {
 		err = &timeoutError{err}
@@ -180,7 +180,7 @@ func (c *call) judge(err error, risky bool, fate exchange.Fate) error {
 
 	if obstacle := c.obstacle(risky, fate); obstacle != "" {
 		if fate == exchange.Uncertain || c.schedule.retries(err) {
-			return unsafeToResend(err, obstacle)
+			return exchange.Unsafe(err, obstacle)
 		}
 		// An outer policy may well start over after a 409 that this one rejects.
 		return final(err)
@@ -199,15 +199,11 @@ func (c *call) judge(err error, risky bool, fate exchange.Fate) error {
 func (c *call) obstacle(risky bool, fate exchange.Fate) string {
 	switch {
 	case risky && fate != exchange.Untouched:
-		return "the " + c.req.Method + " may have been applied, and has no " + exchange.KeyHeader
+		return exchange.MayBeApplied(c.req)
 	case c.tape != nil && !c.tape.hold():
 		return "the request's body has no GetBody, and is over 1 MiB or could not be read"
 	}
 	return ""
-}
-
-func unsafeToResend(err error, why string) error {
-	return retry.Permanent(fmt.Errorf("%w (%w: %s)", err, ErrUnsafeToResend, why))
 }
 
 // discard closes the latest response. peek has drained it, as far as is worthwhile.

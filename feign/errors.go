@@ -1,7 +1,6 @@
 package feign
 
 import (
-	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -12,7 +11,7 @@ import (
 var (
 	// ErrUnsafeToResend is in the error of a request that was not sent again
 	// because it may have been applied already, or because its body is gone.
-	ErrUnsafeToResend = errors.New("not safe to resend")
+	ErrUnsafeToResend = exchange.ErrUnsafe
 
 	// ErrResponseTooLarge is in the error of a response above the limit that
 	// [WithMaxResponseSize] sets.

@@ -2,7 +2,6 @@ package feign
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 const (
 	defaultAttemptTimeout  = 30 * time.Second
 	defaultMaxResponseSize = 10 << 20
-	maxRedirects           = 10
 )
 
 // An Option configures the client that [New] builds.
@@ -142,25 +140,18 @@ func chain(first, second Interceptor) Interceptor {
 	}
 }
 
-type redirectCheck = func(req *http.Request, via []*http.Request) error
-
 // withinOrigin follows only redirects that keep both origin and method. Any
 // other would hand over credentials, or report a GET's success for a write.
-func withinOrigin(next redirectCheck) redirectCheck {
+func withinOrigin(next exchange.RedirectCheck) exchange.RedirectCheck {
 	return func(req *http.Request, via []*http.Request) (err error) {
 		defer func() {
 			if err != nil && req.Body != nil {
 				_ = req.Body.Close() // http.Client opens it for the redirect, and may not close it
 			}
 		}()
-		switch first := via[0]; {
-		case req.Method != first.Method, exchange.Origin(req.URL) != exchange.Origin(first.URL):
+		if first := via[0]; req.Method != first.Method || exchange.Origin(req.URL) != exchange.Origin(first.URL) {
 			return http.ErrUseLastResponse
-		case len(via) >= maxRedirects:
-			return fmt.Errorf("stopped after %d redirects", maxRedirects)
-		case next != nil:
-			return next(req, via)
 		}
-		return nil
+		return exchange.CheckRedirect(next, req, via)
 	}
 }

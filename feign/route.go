@@ -40,7 +40,7 @@ type parameter struct {
 
 func parseRoute(base *url.URL, line, headers string) (*route, error) {
 	verb := strings.Fields(line)[0]
-	r := &route{verb: strings.ToUpper(verb), base: base, prefix: base.EscapedPath(), fixedQuery: escapeLiteral(base.RawQuery)}
+	r := &route{verb: strings.ToUpper(verb), base: base, prefix: base.EscapedPath(), fixedQuery: exchange.Escape(base.RawQuery)}
 	if !slices.Contains(verbs, r.verb) {
 		return nil, fmt.Errorf(`%q does not start with an HTTP method and a space, as "GET /todos/{id}" does`, line)
 	}
@@ -68,7 +68,7 @@ func (r *route) parsePath(path string) error {
 		if finalSlash := segment == "" && i == len(segments)-1; !finalSlash && !isSegment(segment) {
 			return fmt.Errorf(`the path %q has an empty, "." or ".." segment; it must continue the base URL's`, path)
 		}
-		t, err := r.slots.parse(segment, escapeLiteral)
+		t, err := r.slots.parse(segment, exchange.Escape)
 		if err != nil {
 			return err
 		}
@@ -79,7 +79,7 @@ func (r *route) parsePath(path string) error {
 
 // isSegment reports whether escaped text stays one step of a path.
 func isSegment(text string) bool {
-	text, _ = url.PathUnescape(escapeLiteral(text)) // which leaves no stray %
+	text, _ = url.PathUnescape(exchange.Escape(text)) // which leaves no stray %
 	return text != "" && text != "." && text != ".."
 }
 
@@ -93,11 +93,11 @@ func (r *route) parseQuery(query string) error {
 		if name == "" || strings.ContainsAny(name, "{}") {
 			return fmt.Errorf("the query parameter %q needs a fixed name, as in user={user}; a url.Values argument needs no placeholder", pair)
 		}
-		t, err := r.slots.parse(strings.TrimSpace(value), escapeLiteral)
+		t, err := r.slots.parse(strings.TrimSpace(value), exchange.Escape)
 		if err != nil {
 			return err
 		}
-		if name = escapeLiteral(name); hasValue {
+		if name = exchange.Escape(name); hasValue {
 			name += "="
 		}
 		r.query = append(r.query, parameter{name: name, value: t})
@@ -122,25 +122,6 @@ func (r *route) parseHeaders(headers string) error {
 }
 
 func verbatim(text string) string { return text }
-
-// escapeLiteral escapes what a URL cannot hold, and leaves alone the
-// delimiters and escapes that the tag's author wrote.
-func escapeLiteral(text string) string {
-	var b strings.Builder
-	for i, c := range []byte(text) {
-		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
-		if alphanumeric || strings.IndexByte("-._~!$&'()*+,;=:@/?", c) >= 0 || c == '%' && startsWithHex(text[i+1:]) {
-			b.WriteByte(c)
-		} else {
-			fmt.Fprintf(&b, "%%%02X", c)
-		}
-	}
-	return b.String()
-}
-
-func startsWithHex(text string) bool {
-	return len(text) >= 2 && strings.Trim(text[:2], "0123456789abcdefABCDEF") == ""
-}
 
 // checkSlices runs once the slots are bound to arguments.
 func (r *route) checkSlices() (err error) {

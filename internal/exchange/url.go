@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 )
@@ -37,6 +38,25 @@ func ParseURL(text string) (*url.URL, error) {
 		return nil, errors.New("has no host")
 	}
 	return u, nil
+}
+
+// Escape escapes what a path or a query cannot hold, and leaves alone the
+// delimiters and escapes that its author wrote.
+func Escape(text string) string {
+	var b strings.Builder
+	for i, c := range []byte(text) {
+		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		if alphanumeric || strings.IndexByte("-._~!$&'()*+,;=:@/?", c) >= 0 || c == '%' && startsWithHex(text[i+1:]) {
+			b.WriteByte(c)
+		} else {
+			fmt.Fprintf(&b, "%%%02X", c)
+		}
+	}
+	return b.String()
+}
+
+func startsWithHex(text string) bool {
+	return len(text) >= 2 && strings.Trim(text[:2], "0123456789abcdefABCDEF") == ""
 }
 
 // Scrub returns an error of http.Client.Do, which quotes whole URLs, with only
