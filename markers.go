@@ -1,6 +1,10 @@
 package retry
 
-import "time"
+import (
+	"time"
+
+	"github.com/retry/retry/internal/textmark"
+)
 
 // Permanent marks err as one that no policy retries. The mark stays on it, so
 // outer policies stop too, and changes neither its text nor what [errors.Is]
@@ -59,7 +63,7 @@ func markers(err error) (permanent bool, hint time.Duration) {
 			}
 			return permanent, hint
 		default:
-			return permanent, hint
+			return permanent || textmark.IsUnsafeTimeout(err), hint
 		}
 	}
 }
