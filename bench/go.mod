@@ -30,6 +30,7 @@ require (
 	github.com/riverqueue/river/rivershared v0.51.2 // indirect
 	github.com/riverqueue/river/rivertype v0.51.2 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
+	github.com/retry/retry/otelretry v0.0.0-00010101000000-000000000000
 	github.com/retry/retry/tasks v0.0.0-00010101000000-000000000000
 	github.com/sethvargo/go-retry v0.7.0 // indirect
 	github.com/tidwall/gjson v1.20.0 // indirect
@@ -44,3 +45,5 @@ require (
 replace github.com/retry/retry => ../
 
 replace github.com/retry/retry/tasks => ../tasks
+
+replace github.com/retry/retry/otelretry => ../otelretry

@@ -2,9 +2,9 @@ package rules
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/retry/retry/attempt"
@@ -20,7 +20,7 @@ func ErrorIn(targets ...error) Rule {
 	quoted := make([]string, len(targets))
 	for i, target := range targets {
 		argument.Given("rules.ErrorIn", "each of targets", target != nil)
-		quoted[i] = strconv.Quote(target.Error())
+		quoted[i] = fmt.Sprintf("%q", target)
 	}
 	text := strings.Join(quoted, ", ")
 	if len(targets) > 1 {

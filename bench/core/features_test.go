@@ -10,11 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel/sdk/metric"
 	"pgregory.net/rapid"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/listeners"
+	"github.com/retry/retry/otelretry"
 	"github.com/retry/retry/retrytest"
 	"github.com/retry/retry/rules"
 )
@@ -50,6 +52,8 @@ func BenchmarkFeature(b *testing.B) {
 	})
 	alone(b, "listener", under(plain.WithListener(func(context.Context, listeners.Event) {})))
 	alone(b, "Log", under(plain.WithListener(listeners.Log(slog.New(slog.NewJSONHandler(io.Discard, nil))))))
+	meters := metric.NewMeterProvider(metric.WithReader(metric.NewManualReader()))
+	alone(b, "otelretry", under(plain.Named("bench").WithListener(otelretry.Listener(otelretry.WithMeterProvider(meters)))))
 	alone(b, "budget", under(plain.WithBudget(retry.NewBudget(1, 100))))
 	alone(b, "attempt_timeout", under(plain.WithAttemptTimeout(time.Minute)))
 	alone(b, "jittered_exponential", under(retry.New(rules.MaxAttempts(attempts), backoff.Exponential(time.Second, time.Minute).FullJitter().Cap(0))))
