@@ -45,7 +45,7 @@ type Engine interface {
 	Backlog(ctx context.Context) (map[string]int64, error)
 
 	// Work runs due tasks until ctx is done. It then waits for those in progress,
-	// whose contexts carry ctx's values but outlive it, and stores their results.
+	// and stores their results.
 	Work(ctx context.Context, w Worker) error
 
 	// Clock is the time by which tasks fall due.
@@ -77,6 +77,8 @@ type Worker struct {
 	Retention   Retention
 	Logger      *slog.Logger
 
+	// Context is the parent of the context of each attempt. It outlives that of Work.
+	Context context.Context
 	// Run makes one attempt. It is never called twice at once for one task.
 	Run func(ctx context.Context, rec Record) Result
 }

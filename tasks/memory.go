@@ -89,6 +89,7 @@ func (m *memory) Cancel(ctx context.Context, id int64) error {
 		case Waiting:
 			m.move(e, Canceled, e.due)
 		case Running:
+			e.progress.canceled = true
 			e.progress.cancel(ErrCanceled)
 		default:
 			return fmt.Errorf("%w: task %d has finished", ErrConflict, id)

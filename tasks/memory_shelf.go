@@ -31,7 +31,7 @@ type progress struct {
 	errors            []Failure
 	outcome           attempt.Outcome
 	checkpoint        json.RawMessage
-	lost              bool
+	lost, canceled    bool
 	cancel            context.CancelCauseFunc // set while it runs
 }
 

@@ -2,9 +2,9 @@ package tasks
 
 import (
 	"context"
-	"errors"
-	"sync"
 	"time"
+
+	"github.com/retry/retry/tasks/internal/crew"
 )
 
 func (m *memory) Work(ctx context.Context, w Worker) error {
@@ -23,17 +23,16 @@ func (m *memory) Work(ctx context.Context, w Worker) error {
 		delete(m.workers, alert)
 	}()
 
-	var running sync.WaitGroup
-	defer running.Wait()
+	running := crew.New()
+	defer running.Dismiss()
 	slots := make(chan struct{}, w.Concurrency)
-	detached := context.WithoutCancel(ctx)
 	for ctx.Err() == nil {
 		select {
 		case slots <- struct{}{}:
 		case <-ctx.Done():
 			return nil
 		}
-		run, next := m.claim(ctx, detached, shelves, w)
+		run, next := m.claim(ctx, shelves, w)
 		if run == nil {
 			<-slots
 			m.sleep(ctx, next, alert)
@@ -49,7 +48,7 @@ func (m *memory) Work(ctx context.Context, w Worker) error {
 
 // claim starts the task that is due first, and returns the rest of its attempt.
 // If none is due it returns when one will be, or the zero time.
-func (m *memory) claim(ctx, parent context.Context, shelves []*shelf, w Worker) (run func(), next time.Time) {
+func (m *memory) claim(ctx context.Context, shelves []*shelf, w Worker) (run func(), next time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var first *entry
@@ -67,7 +66,7 @@ func (m *memory) claim(ctx, parent context.Context, shelves []*shelf, w Worker) 
 	}
 
 	m.move(first, Running, first.due)
-	taskCtx, cancel := context.WithCancelCause(parent)
+	taskCtx, cancel := context.WithCancelCause(w.Context)
 	first.progress.started, first.progress.cancel = now, cancel
 	rec := first.record()
 	return func() {
@@ -75,20 +74,20 @@ func (m *memory) claim(ctx, parent context.Context, shelves []*shelf, w Worker) 
 		// A handler that calls runtime.Goexit leaves this result in place.
 		res, lost := Result{Record: rec}, true
 		res.Record.State = Waiting
-		defer func() { m.settle(taskCtx, first, res, lost) }()
+		defer func() { m.settle(first, res, lost) }()
 		res, lost = w.Run(taskCtx, rec), false
 	}, time.Time{}
 }
 
-func (m *memory) settle(ctx context.Context, e *entry, res Result, lost bool) {
+func (m *memory) settle(e *entry, res Result, lost bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	rec, p := res.Record, e.progress
-	if rec.State == Waiting && errors.Is(context.Cause(ctx), ErrCanceled) {
+	if rec.State == Waiting && p.canceled {
 		rec.State = Canceled
 	}
 	p.attempts, p.errors, p.outcome, p.checkpoint = rec.Attempts, rec.Errors, rec.Outcome, rec.Checkpoint
-	p.lost, p.cancel = lost, nil
+	p.lost, p.canceled, p.cancel = lost, false, nil
 	e.shelf.stats = e.shelf.stats.Plus(res.Stats)
 	m.move(e, rec.State, rec.DueAt)
 	if res.Next != nil {

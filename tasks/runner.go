@@ -27,7 +27,6 @@ type runner struct {
 	*Scheduler
 
 	since     time.Time
-	overdue   context.Context //nolint:containedctx // done when the grace period is over
 	telemetry *telemetry
 }
 
@@ -39,14 +38,11 @@ func (r *runner) run(ctx context.Context, rec Record) Result {
 		return Result{Record: rec}
 	}
 
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(r.overdue, func() { cancel(ErrShutdown) })()
 	ctx = context.WithValue(ctx, currentKey{}, current{rec.ID, rec.Key, rec.Attempts + 1})
 
 	began, due := r.clock.Now(), rec.DueAt
-	ctx, span := r.telemetry.begin(ctx, rec, began)
-	decision, checkpoint, err := k.step(ctx, rec)
+	ctx, span := r.telemetry.begin(ctx, &rec, began)
+	decision, checkpoint, err := k.step(ctx, &rec)
 	ended := r.clock.Now()
 
 	var res Result
@@ -69,7 +65,7 @@ func (r *runner) run(ctx context.Context, rec Record) Result {
 		rec.State, rec.Outcome, rec.Checkpoint = Failed, decision.Outcome, nil
 		res.Stats = rec.fail(err, began, ended)
 	}
-	r.telemetry.end(ctx, span, rec, decision.Outcome, err, ended.Sub(began))
+	r.telemetry.end(ctx, span, &rec, decision.Outcome, err, ended.Sub(began))
 
 	if rec.IsPeriodic() && rec.State.IsFinished() {
 		// The due time guards against a database whose clock is ahead of ours,
@@ -88,7 +84,7 @@ func (r *runner) run(ctx context.Context, rec Record) Result {
 
 // step makes one attempt, or accounts for a lost one. It returns the policy's
 // decision, its state if there will be a retry, and the attempt's own error.
-func (k *kind) step(ctx context.Context, rec Record) (retry.Decision, json.RawMessage, error) {
+func (k *kind) step(ctx context.Context, rec *Record) (retry.Decision, json.RawMessage, error) {
 	var state retry.State
 	if rec.Checkpoint != nil {
 		if err := json.Unmarshal(rec.Checkpoint, &state); err != nil {

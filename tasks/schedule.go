@@ -71,7 +71,7 @@ var (
 )
 
 func parseCron(text string) (Schedule, error) {
-	fields := comma.ReplaceAllString(strings.Join(strings.Fields(text), " "), ",")
+	fields := comma.ReplaceAllString(strings.Join(strings.Fields(strings.TrimPrefix(text, "\uFEFF")), " "), ",")
 	zone, prefix := time.UTC, ""
 	if m := zonePrefix.FindStringSubmatch(fields); m != nil {
 		var err error

@@ -91,14 +91,13 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	defer background.Wait()
 	stopped, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	overdue, interrupt := context.WithCancel(stopped)
-	defer interrupt()
-	r.overdue = overdue
+	attempts, interrupt := context.WithCancelCause(stopped)
+	defer interrupt(nil)
 	background.Go(func() {
 		r.keepTicking(ctx, stopped.Done())
 		select {
 		case <-time.After(s.grace):
-			interrupt()
+			interrupt(ErrShutdown)
 		case <-stopped.Done():
 		}
 	})
@@ -108,6 +107,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		Concurrency: s.workers,
 		Retention:   s.retention,
 		Logger:      s.logger,
+		Context:     attempts,
 		Run:         r.run,
 	}))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -35,6 +36,13 @@ type telemetry struct {
 	duration metric.Float64Histogram
 	lateness metric.Float64Histogram
 	backlog  metric.Registration
+	kinds    map[string]kindLabels
+}
+
+type kindLabels struct {
+	label       attribute.KeyValue
+	spanName    string
+	spanOptions []trace.SpanStartOption
 }
 
 func newTelemetry(s *Scheduler) (*telemetry, error) {
@@ -54,18 +62,20 @@ func newTelemetry(s *Scheduler) (*telemetry, error) {
 		return nil, fmt.Errorf("tasks: creating metrics: %w", err)
 	}
 
-	// A kind without a backlog reports zero, and not nothing.
-	var names []string
+	kinds := map[string]kindLabels{}
 	for name := range s.kinds {
-		names = append(names, name)
+		label := kindAttribute.String(name)
+		kinds[name] = kindLabels{label, "process " + name, []trace.SpanStartOption{
+			trace.WithNewRoot(), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(label),
+		}}
 	}
 	registration, err := meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
 		counts, err := s.engine.Backlog(ctx)
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
-			counts[name] += 0
+		for name := range kinds {
+			counts[name] += 0 // a kind without a backlog reports zero, and not nothing
 		}
 		for name, n := range counts {
 			o.ObserveInt64(backlog, n, metric.WithAttributes(kindAttribute.String(name)))
@@ -75,7 +85,7 @@ func newTelemetry(s *Scheduler) (*telemetry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tasks: observing the backlog: %w", err)
 	}
-	return &telemetry{s.tracers.Tracer(scopeName), runs, duration, lateness, registration}, nil
+	return &telemetry{s.tracers.Tracer(scopeName), runs, duration, lateness, registration, kinds}, nil
 }
 
 func (t *telemetry) close() {
@@ -86,28 +96,30 @@ func (t *telemetry) close() {
 
 // begin starts the span of an attempt. It is the root of a trace of its own,
 // as the span that enqueued the task may be days old.
-func (t *telemetry) begin(ctx context.Context, rec Record, now time.Time) (context.Context, trace.Span) {
-	kind := kindAttribute.String(rec.Kind)
+func (t *telemetry) begin(ctx context.Context, rec *Record, now time.Time) (context.Context, trace.Span) {
+	kind := t.kinds[rec.Kind]
 	if !rec.Lost && t.lateness.Enabled(ctx) {
-		t.lateness.Record(ctx, max(now.Sub(rec.DueAt), 0).Seconds(), metric.WithAttributes(kind))
+		t.lateness.Record(ctx, max(now.Sub(rec.DueAt), 0).Seconds(), metric.WithAttributes(kind.label))
 	}
-	opts := []trace.SpanStartOption{
-		trace.WithNewRoot(),
-		trace.WithSpanKind(trace.SpanKindConsumer),
-		trace.WithAttributes(kind, idAttribute.Int64(rec.ID), attemptAttribute.Int(rec.Attempts+1)),
-	}
+	opts := kind.spanOptions
 	if rec.TraceParent != "" {
 		origin := propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{traceParentHeader: rec.TraceParent})
-		opts = append(opts, trace.WithLinks(trace.LinkFromContext(origin)))
+		opts = append(slices.Clip(opts), trace.WithLinks(trace.LinkFromContext(origin)))
 	}
-	return t.tracer.Start(ctx, "process "+rec.Kind, opts...) //nolint:spancheck // end ends it
+	ctx, span := t.tracer.Start(ctx, kind.spanName, opts...)
+	if span.IsRecording() {
+		span.SetAttributes(idAttribute.Int64(rec.ID), attemptAttribute.Int(rec.Attempts+1))
+	}
+	return ctx, span
 }
 
-func (t *telemetry) end(ctx context.Context, span trace.Span, rec Record, outcome attempt.Outcome, err error, took time.Duration) {
+func (t *telemetry) end(ctx context.Context, span trace.Span, rec *Record, outcome attempt.Outcome, err error, took time.Duration) {
 	result := outcomeAttribute.String(outcome.String())
-	span.SetAttributes(result)
-	if err != nil && span.IsRecording() {
-		span.SetStatus(codes.Error, storable(errtext.Message(err), maxMessage))
+	if span.IsRecording() {
+		span.SetAttributes(result)
+		if err != nil {
+			span.SetStatus(codes.Error, storable(errtext.Message(err), maxMessage))
+		}
 	}
 	span.End()
 

@@ -111,6 +111,7 @@ func (s settings) dialect() riverengine.Dialect {
 		SetMetadata: func(key, value string) string {
 			return fmt.Sprintf("metadata || jsonb_build_object('%s', %s)", key, value)
 		},
+		InList:       "= ANY (string_to_array($1, ',')::bigint[])",
 		ForUpdate:    "FOR UPDATE",
 		SkipLocked:   "SKIP LOCKED",
 		LockPatience: 500 * time.Millisecond,

@@ -111,7 +111,8 @@ type settings struct {
 func migrations() riverengine.Migrations { return riverengine.Plan(riversqlite.New(nil), dialect) }
 
 var dialect = riverengine.Dialect{
-	Epoch: "unixepoch('subsec')",
+	Epoch:  "unixepoch('subsec')",
+	InList: "IN (SELECT value FROM json_each('[' || $1 || ']'))",
 	Ago: func(d time.Duration) string {
 		return fmt.Sprintf("datetime('now', 'subsec', '-%f seconds')", d.Seconds())
 	},

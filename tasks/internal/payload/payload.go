@@ -54,7 +54,7 @@ func Decode[T any](data []byte) (T, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&req)
-	if err == nil && len(bytes.TrimSpace(data[decoder.InputOffset():])) == 0 {
+	if err == nil && len(bytes.Trim(data[decoder.InputOffset():], " \t\r\n")) == 0 {
 		return req, nil
 	}
 	// The lenient decoder names every other fault, and so tells them apart.

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	maxBatch     = 1000
+	maxBatch     = 250
+	maxSenders   = 3 // beyond the first, only for full batches
 	batchTimeout = 30 * time.Second
 )
 
@@ -25,7 +26,7 @@ type batcher[Tx, In, Out any] struct {
 
 	mu      sync.Mutex
 	queue   []*batch[In, Out]
-	sending bool
+	senders int
 }
 
 type batch[In, Out any] struct {
@@ -46,8 +47,8 @@ func (b *batcher[Tx, In, Out]) add(ctx context.Context, item In) (*Out, error) {
 	last := b.queue[len(b.queue)-1]
 	i := len(last.items)
 	last.items = append(last.items, item)
-	if !b.sending {
-		b.sending = true
+	if b.senders == 0 || b.senders < maxSenders && len(last.items) == maxBatch {
+		b.senders++
 		go b.sendAll()
 	}
 	b.mu.Unlock()
@@ -92,7 +93,8 @@ func (b *batcher[Tx, In, Out]) take() *batch[In, Out] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.queue) == 0 {
-		b.queue, b.sending = nil, false
+		b.queue = nil
+		b.senders--
 		return nil
 	}
 	first := b.queue[0]

@@ -52,6 +52,8 @@ type Dialect struct {
 	Ago func(d time.Duration) string
 	// SetMetadata returns the metadata column with a key set to an expression.
 	SetMetadata func(key, value string) string
+	// InList tests whether a number is among those in $1, separated by commas.
+	InList string
 	// ForUpdate makes a SELECT lock its rows, and SkipLocked then pass over those
 	// that are locked already. Both are empty if a transaction locks everything.
 	ForUpdate, SkipLocked string

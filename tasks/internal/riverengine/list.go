@@ -2,42 +2,30 @@ package riverengine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/rivertype"
 
 	"github.com/retry/retry/tasks"
 )
 
-// keyColumn is a task's key, spelled as in its index.
-const keyColumn = `(metadata ->> 'key')`
+// These are spelled as in their indexes.
+const (
+	keyColumn      = `(metadata ->> 'key')`
+	unfinishedTick = keyColumn + ` = '@periodic' AND finalized_at IS NULL`
+)
 
-// List implements [tasks.Engine]. It asks for each state in turn,
-// so that every statement reads one range of one index.
+// List implements [tasks.Engine].
 func (e *Engine[Tx]) List(ctx context.Context, q tasks.Query) ([]tasks.Record, error) {
-	var states []rivertype.JobState
-	for _, state := range q.States {
-		states = append(states, riverStates[state])
+	found, err := e.reader.JobList(ctx, e.listParams(q))
+	if err != nil {
+		return nil, wrap(err)
 	}
-	if states == nil {
-		states = []rivertype.JobState{""}
-	}
-
-	var recs []tasks.Record
-	seen := map[int64]bool{} // a job may move on between two statements
-	for _, state := range states {
-		found, err := e.reader.JobList(ctx, listParams(q, state))
-		if err != nil {
-			return nil, wrap(err)
-		}
-		for _, job := range found.Jobs {
-			if !seen[job.ID] {
-				seen[job.ID] = true
-				recs = append(recs, describe(job))
-			}
-		}
+	recs := make([]tasks.Record, len(found.Jobs))
+	for i, job := range found.Jobs {
+		recs[i] = describe(job)
 	}
 	slices.SortFunc(recs, q.Compare)
 	return recs[:min(len(recs), q.Limit)], nil
@@ -47,54 +35,125 @@ func (e *Engine[Tx]) List(ctx context.Context, q tasks.Query) ([]tasks.Record, e
 // unless that is 0. If there is none it returns 0.
 func (e *Engine[Tx]) newestBefore(ctx context.Context, tx Tx, rec tasks.Record, before int64) (int64, error) {
 	q := tasks.Query{Kind: rec.Kind, Key: rec.Key, After: tasks.Position{ID: before}, Limit: 1}
-	found, err := e.writer.JobListTx(ctx, tx, listParams(q, ""))
+	found, err := e.writer.JobListTx(ctx, tx, e.listParams(q))
 	if err != nil || len(found.Jobs) == 0 {
 		return 0, err
 	}
 	return found.Jobs[0].ID, nil
 }
 
-// listParams is q for one of River's states, or for all if that is empty.
-func listParams(q tasks.Query, state rivertype.JobState) *river.JobListParams {
-	params := river.NewJobListParams().First(q.Limit).States()
-	where, named := []string{"true"}, river.NamedArgs{}
-	add := func(condition, name string, value any) {
-		where, named[name] = append(where, condition), value
+// listParams selects the first tasks of q in each of its states.
+func (e *Engine[Tx]) listParams(q tasks.Query) *river.JobListParams {
+	states := q.States
+	if len(states) == 0 {
+		states = []tasks.State{""}
 	}
-	if q.ID != 0 {
-		add("id = @only", "only", q.ID)
+	selects := make([]string, len(states))
+	for i, state := range states {
+		where, order := selectSQL(q, state)
+		selects[i] = fmt.Sprintf("SELECT id FROM (SELECT id FROM %s WHERE %s ORDER BY %s LIMIT %d) AS page", e.jobs, where, order, q.Limit)
 	}
-	if q.Kind != "" {
-		add("kind = @task_kind", "task_kind", kindPrefix+q.Kind)
+	condition := "id IN (" + strings.Join(selects, " UNION ALL ") + ")"
+
+	named := river.NamedArgs{
+		"only": q.ID, "task_kind": kindPrefix + q.Kind, "task_key": q.Key, "after_id": q.After.ID, "after_time": q.After.At,
 	}
-	if q.Key != "" {
-		add(keyColumn+" = @task_key", "task_key", q.Key)
+	for name := range named {
+		if !strings.Contains(condition, "@"+name) {
+			delete(named, name) // River panics on an argument that is not used
+		}
+	}
+	return river.NewJobListParams().First(q.Limit*len(states)).States().Where(condition, named)
+}
+
+// selection is the SQL for a query in one state, or in all if that is empty.
+//
+// It is written so that only one index can serve it. Given a choice, a planner
+// that expects matches to be spread evenly will walk a million rows in the right
+// order rather than look up the few that match. An operation on a column, such
+// as id + 0, hides it from every index.
+type selection struct {
+	conditions []string
+	// columns is the order, and values where the previous page ended in it.
+	columns, values []string
+}
+
+func selectSQL(q tasks.Query, state tasks.State) (where, order string) {
+	s := selection{[]string{"true"}, []string{"id"}, []string{"@after_id"}}
+	direction, onward := " DESC", "<"
+	if q.Ascending() {
+		direction, onward = "", ">"
+		s.orderFirstBy("scheduled_at", "@after_time")
+	} else if state != "" {
+		s.orderFirstBy("finalized_at", "@after_time")
 	}
 
-	// States are constants, and written out so that partial indexes apply.
-	position := "(id) < (@after_id)"
-	switch {
-	case state == "":
-		params = params.OrderBy(river.JobListOrderByID, river.SortOrderDesc)
-	case q.Ascending():
-		params = params.OrderBy(river.JobListOrderByScheduledAt, river.SortOrderAsc)
-		position = "(scheduled_at, id) > (@after_time, @after_id)"
-		where = append(where, "state = '"+string(state)+"'")
-		if q.Kind == "" && q.Key == "" {
-			where = append(where, "queue = 'default' AND priority = 1") // River's index for fetching
-		} else {
-			where = append(where, "finalized_at IS NULL")
-		}
-	default:
-		params = params.States(state).OrderBy(river.JobListOrderByFinalizedAt, river.SortOrderDesc)
-		position = "(finalized_at, id) < (@after_time, @after_id)"
-		where = append(where, "state = '"+string(state)+"' AND finalized_at IS NOT NULL")
+	if q.ID != 0 {
+		s.and("id = @only")
+	}
+	if q.Key != "" {
+		s.byKey(q, state)
+	} else {
+		s.byState(q, state)
 	}
 	if q.After.ID != 0 {
-		add(position, "after_id", q.After.ID)
-		if state != "" {
-			named["after_time"] = q.After.At
+		s.and(fmt.Sprintf("(%s) %s (%s)", strings.Join(s.columns, ", "), onward, strings.Join(s.values, ", ")))
+	}
+	return strings.Join(s.conditions, " AND "), strings.Join(s.columns, direction+", ") + direction
+}
+
+// byKey reads task_ticks or task_by_key. Only the tasks of one kind, in any
+// state, are in order there; for the rest it sorts the history of the key.
+func (s *selection) byKey(q tasks.Query, state tasks.State) {
+	if q.Ascending() && (tasks.Info{Key: q.Key}).IsPeriodic() {
+		s.and(unfinishedTick)
+	} else {
+		s.and(keyColumn + " = @task_key")
+	}
+	if q.Kind != "" && state == "" {
+		s.and("kind = @task_kind")
+		return
+	}
+	s.columns[len(s.columns)-1] = "id + 0"
+	if q.Kind != "" {
+		s.and("kind || '' = @task_kind")
+	}
+	if state != "" {
+		s.and(fmt.Sprintf("cast(state AS text) = '%s'", riverStates[state]))
+	}
+}
+
+// byState reads one of River's indexes, or if there is a kind one of ours.
+func (s *selection) byState(q tasks.Query, state tasks.State) {
+	if state != "" {
+		s.and(fmt.Sprintf("state = '%s'", riverStates[state])) // a constant, so that partial indexes apply
+	}
+	if state.IsFinished() {
+		s.and("finalized_at IS NOT NULL")
+	}
+	if state == tasks.Running || state == tasks.Waiting && q.Kind == "" {
+		s.and("queue = 'default' AND priority = 1")
+	}
+
+	switch {
+	case q.Kind == "":
+	case state == tasks.Running: // there are few
+		s.and("kind || '' = @task_kind")
+	default:
+		// A range, as the planner would drop a constant column from the order. The
+		// position, if there is one, is one end of it.
+		s.orderFirstBy("kind", "@task_kind")
+		if q.After.ID == 0 || !q.Ascending() {
+			s.and("kind >= @task_kind")
+		}
+		if q.After.ID == 0 || q.Ascending() {
+			s.and("kind <= @task_kind")
 		}
 	}
-	return params.Where(strings.Join(where, " AND "), named)
+}
+
+func (s *selection) and(condition string) { s.conditions = append(s.conditions, condition) }
+
+func (s *selection) orderFirstBy(column, value string) {
+	s.columns, s.values = slices.Insert(s.columns, 0, column), slices.Insert(s.values, 0, value)
 }

@@ -15,7 +15,7 @@ const migrationTable = "task_migration"
 // reindexed names the indexes that River's leader rebuilds each night.
 var reindexed = []string{
 	"river_job_pkey", "river_job_prioritized_fetching_index", "river_job_state_and_finalized_at_index", "river_job_unique_idx",
-	"task_by_kind", "task_by_key", "task_by_due", "task_by_finish",
+	"task_by_kind", "task_by_key", "task_by_due", "task_by_finish", "task_ticks",
 }
 
 // Migrations are the steps that bring an empty database up to date. The same
@@ -51,14 +51,15 @@ DROP INDEX IF EXISTS %[1]sriver_job_metadata_index;
 DROP INDEX IF EXISTS %[1]sriver_job_kind;
 CREATE INDEX IF NOT EXISTS task_by_kind ON %[1]sriver_job (kind, id);
 CREATE INDEX IF NOT EXISTS task_by_key ON %[1]sriver_job (%[2]s, kind, id) WHERE %[2]s IS NOT NULL;
-CREATE INDEX IF NOT EXISTS task_by_due ON %[1]sriver_job (kind, state, scheduled_at, id) WHERE finalized_at IS NULL;
-CREATE INDEX IF NOT EXISTS task_by_finish ON %[1]sriver_job (kind, state, finalized_at, id) WHERE finalized_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS task_by_due ON %[1]sriver_job (state, kind, scheduled_at, id) WHERE state = 'available';
+CREATE INDEX IF NOT EXISTS task_by_finish ON %[1]sriver_job (state, kind, finalized_at, id) WHERE finalized_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS task_ticks ON %[1]sriver_job (id) WHERE %[4]s;
 CREATE TABLE IF NOT EXISTS %[1]s%[3]s (
     kind text PRIMARY KEY,
     succeeded bigint NOT NULL,
     failed bigint NOT NULL,
     busy_seconds double precision NOT NULL
-);`, dialect.table(""), keyColumn, statsTable))
+);`, dialect.table(""), keyColumn, statsTable, unfinishedTick))
 	return m
 }
 

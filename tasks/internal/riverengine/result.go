@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/riverqueue/river/riverdriver"
@@ -14,7 +16,7 @@ import (
 
 // A worker stores its result before it takes another task. River's completer
 // would do so up to a quarter of a second later, and a crash would repeat all
-// that had been done in that time. The statement is River's all the same.
+// that had been done in that time.
 
 // errLeaseInDoubt keeps a result out of a shared transaction, which does not
 // check whose the job is.
@@ -79,7 +81,35 @@ func (n *node[Tx]) storeAlone(ctx context.Context, res *result) error {
 	return err
 }
 
+// setStates stores the results of jobs that are known to be this node's.
+// Successes need no decision and no answer, and a plain UPDATE stores them at a
+// fraction of the cost of River's statement.
 func (n *node[Tx]) setStates(ctx context.Context, tx Tx, results []*result) error {
+	var (
+		succeeded []string
+		others    []*result
+	)
+	for _, res := range results {
+		if res.Record.State == tasks.Succeeded {
+			succeeded = append(succeeded, strconv.FormatInt(res.Record.ID, 10))
+		} else {
+			others = append(others, res)
+		}
+	}
+	if len(succeeded) > 0 {
+		update := `UPDATE ` + n.jobs + ` SET state = 'completed', finalized_at = ` + n.config.Ago(0) + ` WHERE id ` + n.config.InList
+		if err := n.pool.Exec(ctx, tx, update, strings.Join(succeeded, ",")); err != nil {
+			return err
+		}
+	}
+	if len(others) == 0 {
+		return nil
+	}
+	return n.setOtherStates(ctx, tx, others)
+}
+
+// setOtherStates leaves it to River to turn the retry of a canceled job into its end.
+func (n *node[Tx]) setOtherStates(ctx context.Context, tx Tx, results []*result) error {
 	now, size := time.Now(), len(results)
 	p := riverdriver.JobSetStateIfRunningManyParams{
 		Schema: n.config.Schema,
@@ -97,13 +127,11 @@ func (n *node[Tx]) setStates(ctx context.Context, tx Tx, results []*result) erro
 		} else {
 			p.FinalizedAt[i] = &now
 		}
-		if rec.State != tasks.Succeeded {
-			update, err := json.Marshal(map[string]any{progressKey: progressOf(rec), lostKey: nil})
-			if err != nil {
-				return err
-			}
-			p.MetadataDoMerge[i], p.MetadataUpdates[i] = true, update
+		update, err := json.Marshal(map[string]any{progressKey: progressOf(rec), lostKey: nil})
+		if err != nil {
+			return err
 		}
+		p.MetadataDoMerge[i], p.MetadataUpdates[i] = true, update
 	}
 	_, err := n.driver.UnwrapExecutor(tx).JobSetStateIfRunningMany(ctx, &p)
 	return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/internal/crew"
 )
 
 const (
@@ -31,6 +32,7 @@ type node[Tx any] struct {
 	pool     Pool[Tx]
 	driver   riverdriver.Driver[Tx]
 	results  batcher[Tx, *result, struct{}]
+	crew     *crew.Crew
 	leases   leases
 	stopping <-chan struct{}
 	worked   atomic.Int64 // attempts since finished tasks were last pruned
@@ -46,6 +48,8 @@ func (e *Engine[Tx]) Work(ctx context.Context, w tasks.Worker) error {
 
 	n := &node[Tx]{Engine: e, worker: w, pool: pool, driver: pool.Driver(), stopping: ctx.Done()}
 	n.results.pool, n.results.write, n.results.patience = pool, n.storeShared, e.config.LockPatience
+	n.crew = crew.New()
+	defer n.crew.Dismiss()
 	n.leases.term = e.lease
 
 	config := e.riverConfig()
@@ -64,26 +68,28 @@ func (e *Engine[Tx]) Work(ctx context.Context, w tasks.Worker) error {
 		return wrap(err)
 	}
 
-	// River would take the end of ctx for an order to interrupt its jobs, so that
-	// may only cut its start short.
-	alive, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
-	started := context.AfterFunc(ctx, end)
-	err = client.Start(alive)
+	// River would take the end of ctx for an order to stop hard, so that may only
+	// cut its start short.
+	detached := context.WithoutCancel(ctx)
+	starting, abort := context.WithCancel(detached)
+	defer abort()
+	started := context.AfterFunc(ctx, abort)
+	err = client.Start(starting)
 	started()
 	if err != nil {
 		return wrap(err)
 	}
 
 	var upkeep sync.WaitGroup
+	alive, end := context.WithCancel(detached)
 	upkeep.Go(func() { n.keepLeases(alive) })
 	upkeep.Go(func() { n.keepTidy(alive) })
 	<-ctx.Done()
-	err = client.Stop(context.WithoutCancel(ctx))
+	err = client.Stop(detached)
 	end()
 	upkeep.Wait()
 
-	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), n.leases.beat())
+	last, cancel := context.WithTimeout(detached, n.leases.margin())
 	defer cancel()
 	n.report(last, "save statistics", n.saveStats(last, pool))
 	return wrap(err)
@@ -91,41 +97,39 @@ func (e *Engine[Tx]) Work(ctx context.Context, w tasks.Worker) error {
 
 // Work makes one attempt, and stores its result.
 func (n *node[Tx]) Work(ctx context.Context, job *river.Job[jobArgs]) error {
-	detached := context.WithoutCancel(ctx)
-	taskCtx, cancel := context.WithCancelCause(detached)
+	taskCtx, cancel := context.WithCancelCause(n.worker.Context)
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(context.Cause(ctx), river.ErrJobCancelledRemotely) {
 			cancel(tasks.ErrCanceled)
-		} else {
-			cancel(tasks.ErrShutdown)
 		}
 	})()
 	lease := n.leases.take(job.JobRow, cancel)
 	defer n.leases.drop(lease)
 
-	if res, returned := n.run(taskCtx, job.JobRow); returned {
-		n.count(res.Record.Kind, res.Stats)
-		n.store(detached, &result{res, lease})
+	// A handler that calls runtime.Goexit must not take River's goroutine, and with
+	// it a worker's slot. Its lease runs out like that of a crashed one.
+	ended := make(chan *result, 1)
+	n.crew.Go(func() {
+		defer close(ended)
+		ended <- &result{n.attempt(taskCtx, job.JobRow), lease}
+	})
+	if res := <-ended; res != nil {
+		n.store(context.WithoutCancel(n.worker.Context), res)
 		n.worked.Add(1)
 	}
 	return handled{}
 }
 
-// run gives the handler a goroutine of its own, as one that calls runtime.Goexit
-// must not take River's, and with it a worker's slot. Its lease then runs out
-// like that of a crashed one.
-func (n *node[Tx]) run(ctx context.Context, job *rivertype.JobRow) (res tasks.Result, returned bool) {
+func (n *node[Tx]) attempt(ctx context.Context, job *rivertype.JobRow) tasks.Result {
 	rec, err := decode(job)
 	if err != nil {
-		rec.State, rec.Outcome = tasks.Failed, attempt.Rejected
-		rec.Errors = append(rec.Errors, damage(rec, err))
-		return tasks.Result{Record: rec}, true
+		rec.State, rec.Outcome, rec.Errors = tasks.Failed, attempt.Rejected, append(rec.Errors, damage(rec, err))
+		return tasks.Result{Record: rec}
 	}
-	var handler sync.WaitGroup
-	handler.Go(func() { res, returned = n.worker.Run(ctx, rec), true })
-	handler.Wait()
-	return res, returned
+	res := n.worker.Run(ctx, rec)
+	n.count(rec.Kind, res.Stats)
+	return res
 }
 
 // report logs a failure of the engine's own, unless it came of stopping.
