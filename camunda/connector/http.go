@@ -113,7 +113,7 @@ func verdict(req *http.Request, fate exchange.Fate, err error) error {
 	case hint > maxHint:
 		return retry.Permanent(fmt.Errorf("%w, with a Retry-After of %s, which is over a day; retry this task then", err, durations.Format(hint)))
 	case isTransient(err):
-		return fmt.Errorf("%w; the service cannot be used now, and the request is safe to send again", err)
+		return fmt.Errorf("%w; it is safe to retry this task once the service is back", err)
 	case req.Context().Err() != nil, errors.As(err, &unauthorized):
 		// The worker knows what an interruption means, and authorize what its error does.
 		return err
