@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/cookiejar"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -221,8 +222,10 @@ func TestAsynchronousCallsDeliverOneValueAndClose(t *testing.T) {
 }
 
 func TestAsynchronousCallDeliversAPanic(t *testing.T) {
-	api := declare[items](t, serve(t, http1, ok), feign.WithInterceptor(func(*http.Request, error) error { panic("oops") }))
-	assert.ErrorAs(t, (<-api.Later(t.Context(), "7")).Err, new(*retry.PanicError))
+	for _, leave := range []func(){func() { panic("oops") }, runtime.Goexit} {
+		api := declare[items](t, serve(t, http1, ok), feign.WithInterceptor(func(*http.Request, error) error { leave(); return nil }))
+		assert.ErrorAs(t, (<-api.Later(t.Context(), "7")).Err, new(*retry.PanicError))
+	}
 }
 
 func TestResponseSizeIsLimitedAfterDecompression(t *testing.T) {

@@ -85,6 +85,30 @@ func TestPostThatMayHaveBeenAppliedStopsOuterPoliciesToo(t *testing.T) {
 	})
 }
 
+// http.Client keeps only the text of its transport's error when its own timeout fires.
+func TestClientTimeoutDoesNotLetAnOuterPolicyResend(t *testing.T) {
+	onEachProtocol(t, func(t *testing.T, p protocol) {
+		s := serve(t, p, ok, stall)
+		client := s.client(thrice)
+		do(t, client, request(t, "GET", s.URL, nil)) // so that no time goes on dialing
+		base := s.Client().Transport
+		client.Timeout = 200 * time.Millisecond
+		client.Transport.(*feign.Transport).Base = roundTripper(func(req *http.Request) (*http.Response, error) {
+			defer time.Sleep(50 * time.Millisecond) // as on a busy machine, where the client's timer always comes first
+			return base.RoundTrip(req)
+		})
+		attempts := 0
+		err := thrice.Do(t.Context(), func(context.Context) error {
+			attempts++
+			_, err := try(client, request(t, "POST", s.URL, strings.NewReader("pay")))
+			return err
+		})
+		assert.ErrorContains(t, err, "Client.Timeout exceeded")
+		assert.True(t, retry.IsPermanent(err))
+		assert.Equal(t, 1, attempts)
+	})
+}
+
 func TestPostThatIsCanceledInFlightIsPermanent(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	s := serve(t, http1, func(w http.ResponseWriter, r *http.Request) { cancel(); stall(w, r) })

@@ -163,20 +163,29 @@ func errorValue(err error) reflect.Value { return reflect.ValueOf(&err).Elem() }
 func (r *result) later(send func() (reflect.Value, error)) []reflect.Value {
 	channel := reflect.MakeChan(r.channel, 1)
 	go func() {
-		defer channel.Close()
-		var value reflect.Value
-		err := retry.Catch(context.Background(), func(context.Context) (err error) {
+		value, err := reflect.Value{}, errGoexit
+		defer func() {
+			channel.Send(r.outcome(value, err))
+			channel.Close()
+		}()
+		err = retry.Catch(context.Background(), func(context.Context) (err error) {
 			value, err = send()
 			return err
 		})
-		results := r.now(value, err)
-		outcome := results[0]
-		if r.form != noValue {
-			outcome = reflect.New(r.channel.Elem()).Elem()
-			outcome.FieldByName("Value").Set(results[0])
-			outcome.FieldByName("Err").Set(results[1])
-		}
-		channel.Send(outcome)
 	}()
 	return []reflect.Value{channel}
+}
+
+var errGoexit error = &retry.PanicError{Value: "runtime.Goexit was called"}
+
+// outcome returns what goes on the channel: an error, or a retry.Result.
+func (r *result) outcome(value reflect.Value, err error) reflect.Value {
+	results := r.now(value, err)
+	if r.form == noValue {
+		return results[0]
+	}
+	outcome := reflect.New(r.channel.Elem()).Elem()
+	outcome.FieldByName("Value").Set(results[0])
+	outcome.FieldByName("Err").Set(results[1])
+	return outcome
 }

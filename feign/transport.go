@@ -13,10 +13,8 @@ const defaultMaxRetryAfter = time.Minute
 // Transport is an [http.RoundTripper] that retries. Its zero value works. It is
 // safe for concurrent use, and must not be copied or changed while in use.
 //
-// Bound a request by its context, and an attempt by
-// [retry.Policy.WithAttemptTimeout]. [http.Client.Timeout] works too, but when
-// it fires the client keeps only the error's text, so that an outer policy no
-// longer sees the mark of [ErrUnsafeToResend].
+// A request's context and [http.Client.Timeout] bound all its attempts and
+// waits together. [retry.Policy.WithAttemptTimeout] bounds each attempt.
 type Transport struct {
 	// Policy says which failures are retried, and when. Nil means
 	// [retry.Default]. Its attempt timeout lasts until the response's body is

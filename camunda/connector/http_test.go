@@ -180,7 +180,7 @@ func TestRequestIsBuiltFromTheInputs(t *testing.T) {
 		"payload":           "text",
 		"useIdempotencyKey": true,
 		"headers": map[string]any{
-			"content-type ": " text/csv\n", "X-Number": 7, "X-List": []string{"a", "b"}, "X-Null": nil, "Accept-Encoding": "br",
+			" content-type ": " text/csv\n", "X-Number": 7, "X-List": []string{"a", "b"}, "X-Null": nil, "Accept-Encoding": "br",
 		},
 	}, connector.AllowOrigins(" "+strings.ToUpper(s.URL)+"/"))
 	require.NoError(t, err)
@@ -280,7 +280,8 @@ func TestCredentialsGoToTheirOriginAlone(t *testing.T) {
 func TestFailureToGetCredentialsIsRetried(t *testing.T) {
 	s, tokens, failure := newService(t, answer(200, "")), newService(t, answer(200, "")), errors.New("no token")
 	_, err := s.invoke(t, "POST", nil, connector.WithCredentials(s.URL, func(req *http.Request) error {
-		resp := must(tokens.Client().Do(must(http.NewRequestWithContext(req.Context(), http.MethodPost, tokens.URL, nil))))
+		resp, err := tokens.Client().Do(must(http.NewRequestWithContext(req.Context(), http.MethodPost, tokens.URL, nil)))
+		require.NoError(t, err)
 		return errors.Join(resp.Body.Close(), failure)
 	}))
 	assert.ErrorIs(t, err, failure)

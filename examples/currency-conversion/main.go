@@ -15,7 +15,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/signal"
-	"strings"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/enginetest"
@@ -71,7 +70,7 @@ func convertEach(ctx context.Context, engine *enginetest.Engine, ratesURL string
 	if err := engine.Deploy(ctx, model); err != nil {
 		return err
 	}
-	for _, state := range strings.Fields("healthy garbled verbose missing flaky down") {
+	for _, state := range []string{"healthy", "garbled", "verbose", "missing", "flaky", "down"} {
 		out.Printf("The rate service is %s:", state)
 		instance, err := engine.StartInstance(ctx, "currency-conversion", map[string]any{
 			"amount":                 100,
