@@ -26,9 +26,8 @@ type job struct {
 }
 
 func (j *job) run() {
-	defer j.yieldSlot()
 	for d := j.jobs.next(j); d != nil; d = j.jobs.next(j) {
-		j.hasSlot = j.hasSlot || j.free.takeOne(j.fetching)
+		j.hasSlot = true
 		switch {
 		case d.doubtful && !j.isCurrent(d):
 		case j.fetching.Err() != nil:
@@ -36,6 +35,7 @@ func (j *job) run() {
 		default:
 			j.attempt(d)
 		}
+		j.yieldSlot()
 	}
 }
 

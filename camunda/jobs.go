@@ -24,17 +24,20 @@ type delivery struct {
 	doubtful bool
 }
 
-// add returns a job to be run, or nil if the task was handed to one that is running.
+// add returns a job to be run, or nil if the task was handed to one that is running. The task's slot goes with it.
 func (js *jobs) add(s *session, t *topic, task *enginerest.Task) *job {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	earlier := js.byID[task.ID]
 	d := &delivery{Task: task, at: time.Now(), doubtful: earlier != nil}
 	if earlier != nil && !earlier.finished {
+		if earlier.pending != nil {
+			s.free.give(1)
+		}
 		earlier.pending = d
 		return nil
 	}
-	j := &job{session: s, topic: t, id: task.ID, pending: d, hasSlot: true}
+	j := &job{session: s, topic: t, id: task.ID, pending: d}
 	js.byID[task.ID] = j
 	return j
 }

@@ -114,6 +114,17 @@ func TestAnOperatorsRetryRunsThatManyMoreTimes(t *testing.T) {
 	}
 }
 
+func TestAnOperatorsCountRulesEvenIfItEqualsTheLastOneReported(t *testing.T) {
+	onEngines(t, retryConfig("attempts=unlimited delay=1ms"), func(r *rig) {
+		handler := failing(errBusy, retry.Permanent(errFraud), errBusy, errBusy, errBusy)
+		r.serve(handler.handle)
+		id := r.start(nil)
+		require.NoError(r, r.engine.SetRetries(r.Context(), r.incident(id).TaskID, 3))
+		assert.Equal(r, errBusy.Error(), r.incident(id).Message)
+		assert.EqualValues(r, 2+3, handler.runs.Load())
+	})
+}
+
 func TestWithoutItsStateTheEnginesCountRules(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]func(*rig, enginetest.Task, string){

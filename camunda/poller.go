@@ -116,11 +116,10 @@ func (p *poller) admit(task *enginerest.Task) bool {
 		p.log.Error("camunda: the engine sent a task of a topic that was not asked for", "topic", task.Topic, "task", task.ID)
 		return false
 	}
-	j := p.jobs.add(p.session, t, task)
-	if j != nil {
+	if j := p.jobs.add(p.session, t, task); j != nil {
 		p.group.Go(j.run)
 	}
-	return j != nil
+	return true
 }
 
 // topicOf allows for databases that compare names without regard to case or trailing spaces.

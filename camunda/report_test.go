@@ -31,18 +31,21 @@ type sentReport struct {
 func reportFor(t *testing.T, fields string, handler camunda.Handler, options ...camunda.Option) (report sentReport) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
 		var fetched atomic.Bool
 		engine := stub(func(r *http.Request) (*http.Response, error) {
 			switch {
 			case path.Base(r.URL.Path) != "fetchAndLock":
 				assert.NoError(t, json.NewDecoder(r.Body).Decode(&report))
+				cancel()
 				return respond(http.StatusNoContent, "")
 			case fetched.Swap(true):
 				return respond(http.StatusOK, "[]")
 			}
 			return respond(http.StatusOK, `[{"id":"task-1","topicName":"t",`+fields+`}]`)
 		})
-		require.NoError(t, runOnce(t, subscribed(nowhere, handler, append(options, engine.option())...)))
+		require.NoError(t, subscribed(nowhere, handler, append(options, engine.option())...).Run(ctx))
 	})
 	return report
 }

@@ -116,8 +116,10 @@ func (e *Engine) Restart(ctx context.Context) error {
 }
 
 func (e *Engine) arguments() []string {
-	args := []string{"-Xmx1g", "-XX:+UseSerialGC", "-Djava.io.tmpdir=" + e.dir}
-	if !e.Optimize {
+	args := []string{"-Xmx4g", "-XX:+UseSerialGC", "-Djava.io.tmpdir=" + e.dir}
+	if e.Optimize {
+		args = append(args, "-Xms4g") // the history grows, and a heap that grew with it would pause often
+	} else {
 		args = append(args, "-XX:TieredStopAtLevel=1")
 	}
 	database := "mem:engine;DB_CLOSE_DELAY=-1"
