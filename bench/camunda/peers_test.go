@@ -32,9 +32,12 @@ func BenchmarkWorker(b *testing.B) {
 		workers[name] = startWorker(b, command, a.URL)
 	}
 	// The engine needs about 20,000 tasks to reach its speed, and the peers gain from them too.
-	for range 3 {
-		for _, w := range workers {
-			a.drain(b, backlog, tuned, 20, w)
+	coldCPU := map[string]float64{}
+	for round := range 3 {
+		for contender, w := range workers {
+			if cpu := a.drain(b, backlog, tuned, 20, w).cpu; round == 0 {
+				coldCPU[contender] = cpu
+			}
 		}
 	}
 	// The order is the map's, which is random, so that no contender always meets the warmer engine.
@@ -55,11 +58,12 @@ func BenchmarkWorker(b *testing.B) {
 		}
 		b.ReportMetric(a.drain(b, tasks, defaults, 20, w).rate, "tasks/s")
 	})
-	compare("20_ms_handlers/128_slots", func(b *testing.B, _ string, w *worker) {
+	compare("20_ms_handlers/128_slots", func(b *testing.B, contender string, w *worker) {
 		b.Helper()
 		first, second := a.drain(b, backlog, tuned, 20, w), a.drain(b, backlog, tuned, 20, w)
 		b.ReportMetric((first.rate+second.rate)/2, "tasks/s")
 		b.ReportMetric((first.cpu+second.cpu)*1000/(2*backlog), "CPU-s/1000")
+		b.ReportMetric(coldCPU[contender]*1000/backlog, "CPU-s/1000-cold")
 		b.ReportMetric(w.peakMB(b), "peak-MB")
 	})
 	compare("200_ms_handlers/128_slots", func(b *testing.B, _ string, w *worker) {
