@@ -24,7 +24,6 @@ func (i Invoice) Key() string { return i.Number }
 
 func Example() {
 	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
 	send := func(ctx context.Context, invoice Invoice) error {
 		fmt.Println("sending", invoice.Number, "in attempt", tasks.Attempt(ctx))
 		if tasks.Attempt(ctx) < 2 {
@@ -98,7 +97,6 @@ func ExampleScheduler_List() {
 
 func ExamplePeriodic() {
 	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
 	sched := tasks.New(tasks.Memory())
 	report := func(context.Context) error { return nil }
 

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -25,7 +26,8 @@ type kind struct {
 	name         string
 	policy       *retry.Policy
 	keyByContent bool
-	schedule     Schedule // nil unless periodic
+	schedule     Schedule        // nil unless periodic
+	blank        json.RawMessage // nil if periodic
 
 	// handle is nil if this process only enqueues the kind.
 	handle func(ctx context.Context, payload []byte) error
@@ -71,6 +73,10 @@ type KindInfo struct {
 	Policy   *retry.Policy
 	Schedule Schedule // nil unless it is periodic
 
+	// Blank is the JSON of a zero request, which shows the shape of one. It is nil
+	// if the kind is periodic.
+	Blank json.RawMessage
+
 	// NextID and NextRun belong to the waiting task that is due first. They are
 	// zero if none waits.
 	NextID  int64
@@ -96,7 +102,7 @@ func (s *Scheduler) Kinds(ctx context.Context) ([]KindInfo, error) {
 			return nil, err
 		}
 		infos[i] = KindInfo{
-			Name: k.name, Policy: k.policy, Schedule: k.schedule,
+			Name: k.name, Policy: k.policy, Schedule: k.schedule, Blank: slices.Clone(k.blank),
 			NextID: next.ID, NextRun: next.DueAt, Stats: stats[k.name],
 		}
 	}

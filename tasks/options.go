@@ -45,9 +45,9 @@ func WithRetention(age time.Duration, count int) Option {
 	return func(s *Scheduler) { s.retention = Retention{age, count} }
 }
 
-// WithLogger reports the engine's own troubles, such as a database that is
-// down. Nothing is logged by default. To log failed attempts, give the policy a
-// listener.
+// WithLogger sends the scheduler's own troubles, such as a database that is down
+// or a task that nobody runs, to logger instead of [slog.Default]. To log failed
+// attempts, give the policy a listener.
 func WithLogger(logger *slog.Logger) Option {
 	argument.Given("tasks.WithLogger", "logger", logger != nil)
 	return func(s *Scheduler) { s.logger = logger }

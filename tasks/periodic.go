@@ -15,14 +15,6 @@ import (
 // and no leader has to remember anything.
 const tickKey = "@periodic"
 
-const (
-	// replanEvery is how often a node checks the chains.
-	replanEvery = 5 * time.Second
-	// orphanAfter is how overdue a tick must be before a running node concludes
-	// that no other node has its kind.
-	orphanAfter = time.Minute
-)
-
 // plan is the payload of a tick.
 type plan struct {
 	Schedule string    `json:"schedule"`
@@ -80,25 +72,6 @@ func planOf(tick Info) plan {
 	return p
 }
 
-// keepTicking repairs chains until ctx is done or stopped is closed. It runs in
-// real time, so that it costs a fake clock nothing.
-func (r *runner) keepTicking(ctx context.Context, stopped <-chan struct{}) {
-	ticker := time.NewTicker(replanEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-stopped:
-			return
-		case <-ticker.C:
-			if err := unlessDone(ctx, r.planTicks(ctx, false)); err != nil {
-				r.logger.ErrorContext(ctx, "tasks: cannot plan periodic tasks", "error", err)
-			}
-		}
-	}
-}
-
 // planTicks gives each periodic kind an unfinished tick by its own schedule,
 // and cancels the ticks of kinds that are periodic no more.
 func (r *runner) planTicks(ctx context.Context, starting bool) error {
@@ -123,7 +96,9 @@ func (r *runner) planTicks(ctx context.Context, starting bool) error {
 	}
 	for _, tick := range ticks {
 		k := r.kinds[tick.Kind]
-		if (k == nil || k.schedule == nil) && (starting || r.clock.Since(tick.DueAt) > orphanAfter) {
+		// One that has begun is unfinished work, which could not be put back.
+		removed := (k == nil || k.schedule == nil) && tick.StartedAt.IsZero()
+		if removed && (starting || r.clock.Since(tick.DueAt) > orphanAfter) {
 			if err := r.engine.Cancel(ctx, tick.ID); !settled(err) {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/benbjohnson/clock"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -158,6 +159,46 @@ func TestAKindThatChangesItsNatureNeverGetsTheWrongTask(t *testing.T) {
 		time.Sleep(30 * time.Second) // the periodic node has put its tick back
 		stop()
 		c.expect(t, 5)
+	})
+}
+
+func TestAnotherServiceLeavesTheRetriesOfATickAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster()
+		c.work = func(context.Context) error { return errBusy }
+		start(t, c.node(tasks.Every(time.Hour), tasks.WithPolicy(retry.New(rules.MaxAttempts(2), backoff.Fixed(10*time.Minute)))))
+		c.expect(t, 65, 60)
+
+		other := tasks.New(c.engine)
+		tasks.Register(other, "other", func(context.Context, int) error { return nil })
+		start(t, other)
+		c.expect(t, 75, 60)
+		require.Equal(t, 2, get(t, other, 1).Attempts)
+	})
+}
+
+// ahead is an engine whose database has a clock that is a second ahead.
+type ahead struct{ tasks.Engine }
+
+func (ahead) Clock() clock.Clock { return behind{clock.New()} }
+
+type behind struct{ clock.Clock }
+
+func (behind) Now() time.Time { return time.Now().Add(-time.Second) }
+
+func TestATickThatStartsEarlyIsNotPlannedTwice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster()
+		c.engine = ahead{c.engine}
+		c.work = func(ctx context.Context) error {
+			if tasks.Attempt(ctx) == 1 && tasks.ID(ctx) == 2 {
+				return errBusy
+			}
+			return nil
+		}
+		time.Sleep(time.Minute)
+		start(t, c.node(cron(t, "*/10 * * * *")))
+		c.expect(t, 35, 10, 20, 30)
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/retry/retry"
@@ -40,43 +39,42 @@ func (r *runner) run(ctx context.Context, rec Record) Result {
 
 	ctx = context.WithValue(ctx, currentKey{}, current{rec.ID, rec.Key, rec.Attempts + 1})
 
-	began, due := r.clock.Now(), rec.DueAt
+	began := r.clock.Now()
 	ctx, span := r.telemetry.begin(ctx, &rec, began)
 	decision, checkpoint, err := k.step(ctx, &rec)
 	ended := r.clock.Now()
+	took := ended.Sub(began)
+	// A database whose clock is ahead of ours hands out a task early. Counting from
+	// then would plan the same tick twice.
+	began = later(began, rec.DueAt)
 
 	var res Result
 	switch decision.Outcome {
 	case attempt.Succeeded:
 		rec.State, rec.Outcome = Succeeded, decision.Outcome
 		rec.Attempts++
-		res.Stats = Stats{Succeeded: 1, Busy: ended.Sub(began)}
+		res.Stats = Stats{Succeeded: 1, Busy: took}
 	case attempt.Retrying:
 		rec.State, rec.DueAt, rec.Checkpoint = Waiting, ended.Add(decision.Delay), checkpoint
-		res.Stats = rec.fail(err, began, ended)
+		res.Stats = rec.fail(err, began, took)
 	case attempt.Canceled:
 		rec.State = Waiting // released, to run again as if nothing had happened
 		if errors.Is(context.Cause(ctx), ErrCanceled) {
 			rec.State, rec.Outcome = Canceled, decision.Outcome
-			rec.fail(err, began, ended)
+			rec.fail(err, began, took)
 		}
 	default:
 		// Without a checkpoint, an operator's Retry starts the policy afresh.
 		rec.State, rec.Outcome, rec.Checkpoint = Failed, decision.Outcome, nil
-		res.Stats = rec.fail(err, began, ended)
+		res.Stats = rec.fail(err, began, took)
 	}
-	r.telemetry.end(ctx, span, &rec, decision.Outcome, err, ended.Sub(began))
+	r.telemetry.end(ctx, span, &rec, decision.Outcome, err, took)
 
 	if rec.IsPeriodic() && rec.State.IsFinished() {
-		// The due time guards against a database whose clock is ahead of ours,
-		// which would have the same tick planned twice.
-		if rec.Attempts <= 1 {
-			began = later(began, due)
-		} else {
+		if len(rec.Errors) > 0 {
 			began = rec.Errors[0].At
 		}
-		next := k.tick(r.since, ended, began, k.schedule.Next(began))
-		res.Next = &next
+		res.Next = new(k.tick(r.since, ended, began, k.schedule.Next(began)))
 	}
 	res.Record = rec
 	return res
@@ -132,26 +130,18 @@ func undecodable(err error) error {
 }
 
 // fail counts a failed attempt, unless err is nil because none was made.
-func (rec *Record) fail(err error, began, ended time.Time) Stats {
+func (rec *Record) fail(err error, began time.Time, took time.Duration) Stats {
 	if err == nil {
 		return Stats{}
 	}
 	rec.Attempts++
-	failure := Failure{Attempt: rec.Attempts, At: began.UTC(), Message: storable(errtext.Message(err), maxMessage)}
+	failure := Failure{Attempt: rec.Attempts, At: began.UTC(), Message: errtext.Storable(errtext.Message(err), maxMessage)}
 	if panicked, ok := errors.AsType[*retry.PanicError](err); ok {
-		failure.Stack = storable(string(panicked.Stack), maxStack)
+		failure.Stack = errtext.Storable(string(panicked.Stack), maxStack)
 	}
 	rec.Errors = append(slices.Clip(rec.Errors), failure)
 	if len(rec.Errors) > maxFailures {
 		rec.Errors = slices.Delete(rec.Errors, 1, 2)
 	}
-	return Stats{Failed: 1, Busy: ended.Sub(began)}
-}
-
-// storable shortens text, and rids it of the bytes that PostgreSQL refuses.
-func storable(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + "…"
-	}
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	return Stats{Failed: 1, Busy: took}
 }

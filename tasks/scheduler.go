@@ -41,7 +41,7 @@ func New(engine Engine, opts ...Option) *Scheduler {
 		workers:   defaultWorkers,
 		grace:     defaultGrace,
 		retention: defaultRetention,
-		logger:    slog.New(slog.DiscardHandler),
+		logger:    slog.Default(),
 		meters:    otel.GetMeterProvider(),
 		tracers:   otel.GetTracerProvider(),
 		kinds:     map[string]*kind{},
@@ -94,7 +94,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	attempts, interrupt := context.WithCancelCause(stopped)
 	defer interrupt(nil)
 	background.Go(func() {
-		r.keepTicking(ctx, stopped.Done())
+		r.watch(ctx, stopped.Done())
 		select {
 		case <-time.After(s.grace):
 			interrupt(ErrShutdown)

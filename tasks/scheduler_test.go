@@ -3,6 +3,7 @@ package tasks_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"math"
 	"runtime"
 	"strings"
@@ -128,6 +129,20 @@ func TestASchedulerWithoutWorkersOrHandlersRunsNothing(t *testing.T) {
 		start(t, idle)
 		start(t, declaring)
 		require.Equal(t, task, get(t, idle, task.ID))
+	})
+}
+
+func TestATaskThatNobodyRunsIsWarnedOfOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		sched := tasks.New(tasks.Memory(), tasks.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+		tasks.Register(sched, "known", func(context.Context, int) error { return nil })
+		_, err := tasks.Register[int](sched, "stranded", nil).EnqueueMany(t.Context(), []int{1, 2})
+		require.NoError(t, err)
+		stop := start(t, sched)
+		time.Sleep(time.Hour)
+		stop()
+		require.Regexp(t, `^\S+ level=WARN .*no handler.* kind=stranded .*\n$`, log.String())
 	})
 }
 

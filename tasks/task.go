@@ -30,7 +30,7 @@ func Register[T any](s *Scheduler, name string, handler func(context.Context, T)
 	if err := payload.Check(reflect.TypeFor[T]()); err != nil {
 		panic(fmt.Sprintf("tasks: kind %q: %v", name, err))
 	}
-	k := &kind{name: name, policy: DefaultPolicy()}
+	k := &kind{name: name, policy: DefaultPolicy(), blank: payload.Blank[T]()}
 	t := &Task[T]{Enqueuer[T]{sched: s, kind: k, into: s.engine}}
 	k.enqueueJSON = t.enqueueJSON
 	if handler != nil {

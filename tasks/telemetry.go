@@ -118,7 +118,7 @@ func (t *telemetry) end(ctx context.Context, span trace.Span, rec *Record, outco
 	if span.IsRecording() {
 		span.SetAttributes(result)
 		if err != nil {
-			span.SetStatus(codes.Error, storable(errtext.Message(err), maxMessage))
+			span.SetStatus(codes.Error, errtext.Storable(errtext.Message(err), maxMessage))
 		}
 	}
 	span.End()

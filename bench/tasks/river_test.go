@@ -68,7 +68,7 @@ var tuned = river.Config{FetchCooldown: time.Millisecond, FetchPollInterval: 25 
 
 // BenchmarkDrain works off a backlog of no-op tasks, until every result is
 // stored. River has no default for its workers, and gets the 100 that its
-// documentation shows. Tuned, each side has 1,000.
+// documentation shows. Tuned, each side has 2,000.
 func BenchmarkDrain(b *testing.B) {
 	server := pgtest.Start(b)
 	b.Run("postgres/defaults/by=retry", func(b *testing.B) {
@@ -87,9 +87,9 @@ func BenchmarkDrain(b *testing.B) {
 			return riverOnPostgres(b, newPool(b, server.NewDatabase(b)), c)
 		})
 	})
-	b.Run("sqlite/tuned/by=retry", func(b *testing.B) { drain(b, 4000, onSQLite(b), tasks.WithWorkers(1000)) })
+	b.Run("sqlite/tuned/by=retry", func(b *testing.B) { drain(b, 4000, onSQLite(b), tasks.WithWorkers(2000)) })
 	b.Run("sqlite/tuned/by=river", func(b *testing.B) {
-		drainRiver(b, 4000, tuned, 1000, func(c *river.Config) *river.Client[*sql.Tx] { return riverOnSQLite(b, c) })
+		drainRiver(b, 4000, tuned, 2000, func(c *river.Config) *river.Client[*sql.Tx] { return riverOnSQLite(b, c) })
 	})
 	b.Run("memory/by=retry", func(b *testing.B) { drain(b, 100_000, tasks.Memory()) })
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strconv"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/retry/retry/internal/pgtest"
 	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/controlplane"
 )
 
 // BenchmarkScale times single operations as a store grows. Filling a database
@@ -56,7 +59,7 @@ func scale(b *testing.B, engine tasks.Engine, sizes []int, exec func(string) err
 	_, err := rare.EnqueueMany(ctx, requests(0, 60))
 	check(b, err)
 
-	have := 0
+	plane, have := controlplane.New(sched), 0
 	for _, size := range sizes {
 		for ; have < size; have += 10_000 {
 			_, err := jobs.EnqueueMany(ctx, requests(have/4*3, 7500))
@@ -82,6 +85,16 @@ func scale(b *testing.B, engine tasks.Engine, sizes []int, exec func(string) err
 			}
 			return func() error { _, err := sched.List(ctx, filter); return err }
 		}
+		get := func(target string) func() error {
+			return func() error {
+				response := httptest.NewRecorder()
+				plane.ServeHTTP(response, httptest.NewRequest(http.MethodGet, target, nil))
+				if response.Code != http.StatusOK {
+					return fmt.Errorf("GET %s: %d %s", target, response.Code, response.Body)
+				}
+				return nil
+			}
+		}
 		for _, op := range []struct {
 			name string
 			do   func() error
@@ -98,6 +111,12 @@ func scale(b *testing.B, engine tasks.Engine, sizes []int, exec func(string) err
 			{"list-finished", list(tasks.Filter{State: tasks.Succeeded}, true)},
 			{"list-kind-finished", list(tasks.Filter{Kind: "done", State: tasks.Finished}, true)},
 			{"kinds", func() error { _, err := sched.Kinds(ctx); return err }},
+			{"backlog", func() error { _, err := engine.Backlog(ctx); return err }},
+			{"page-overview", get("/")},
+			{"page-finished", get("/tasks?state=finished")},
+			{"page-rare-kind", get("/tasks?kind=rare")},
+			{"page-kind-failed", get("/tasks?kind=job&state=failed")},
+			{"page-absent-key", get("/tasks?key=absent")},
 			{"replace", func() error { _, err := jobs.Replace(ctx, some(), time.Now().Add(time.Hour)); return err }},
 			{"cancel-and-enqueue", func() error {
 				req := some()

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/retry/retry/internal/testenv"
 )
 
 const dsnVariable = "RETRY_POSTGRES_DSN"
@@ -150,7 +152,7 @@ func (s *Server) psql(statement string) *exec.Cmd {
 }
 
 func (s *Server) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(s.bin, name), args...) //nolint:gosec,noctx // PostgreSQL's own programs, which also run during cleanup
+	cmd := exec.Command(filepath.Join(s.bin, name), args...)
 	cmd.Dir = s.dir
 	return cmd
 }
@@ -165,16 +167,11 @@ func (s *Server) asOwner(tb testing.TB, name string, args ...string) *exec.Cmd {
 // programs returns the directory that holds the named PostgreSQL program.
 func programs(tb testing.TB, name string) string {
 	tb.Helper()
-	if testing.Short() {
-		tb.Skip("pgtest: needs PostgreSQL, which -short leaves out")
+	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name); len(debian) > 0 {
+		name = debian[len(debian)-1]
 	}
-	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name); len(found) > 0 {
-		return filepath.Dir(found[len(found)-1])
-	}
+	testenv.Require(tb, name)
 	path, err := exec.LookPath(name)
-	if err != nil && os.Getenv("CI") == "" {
-		tb.Skipf("pgtest: install PostgreSQL to run this test: %v", err)
-	}
 	check(tb, err)
 	return filepath.Dir(path)
 }

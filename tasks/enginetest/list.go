@@ -97,6 +97,7 @@ var listCases = map[string]func(*fixture){
 		f.NoError(err)
 		f.Len(kinds, 1)
 		f.Equal([]int64{1, 2, next.ID}, []int64{kinds[0].Succeeded, kinds[0].Failed, kinds[0].NextID})
+		f.JSONEq(`{"Ref":"","Note":""}`, string(kinds[0].Blank))
 		f.Equal(next.DueAt, kinds[0].NextRun)
 		f.GreaterOrEqual(kinds[0].MeanDuration(), 19*time.Millisecond)
 	},

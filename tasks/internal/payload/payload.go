@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"unicode/utf8"
 )
 
@@ -31,6 +32,17 @@ func Encode[T any](req *T) ([]byte, error) {
 		return nil, errNotUTF8
 	}
 	return data, nil
+}
+
+// Blank returns the JSON of an empty request, or null if that does not encode.
+func Blank[T any]() (data []byte) {
+	defer func() {
+		if recover() != nil || data == nil { // a type's own method need not expect a zero value
+			data = []byte("null")
+		}
+	}()
+	data, _ = json.Marshal(reflect.New(indirect(reflect.TypeFor[T]())).Interface())
+	return data
 }
 
 // hasReplacement finds the escape that stands for a byte that was not UTF-8. A

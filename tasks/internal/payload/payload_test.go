@@ -94,6 +94,12 @@ func TestCheckNamesWhatWouldBeLost(t *testing.T) {
 	}
 }
 
+func TestBlankShowsTheShape(t *testing.T) {
+	require.JSONEq(t, `{"ID":0}`, string(payload.Blank[Base]()))
+	require.JSONEq(t, `{"ID":0}`, string(payload.Blank[*Base]()))
+	require.Equal(t, "null", string(payload.Blank[struct{ *time.Time }]()))
+}
+
 func TestEncodeRefusesNil(t *testing.T) {
 	_, err := payload.Encode(new(*Base))
 	require.ErrorContains(t, err, "nil")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -59,7 +60,7 @@ func runChild(role string) {
 			return err
 		}
 		defer closeIt()
-		sched := tasks.New(engine, tasks.WithWorkers(16))
+		sched := tasks.New(engine, tasks.WithWorkers(16), tasks.WithLogger(slog.New(slog.DiscardHandler)))
 		declare(sched, note)
 		return sched.Run(ctx)
 	}))

@@ -2,7 +2,11 @@ package riverengine_test
 
 import (
 	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -104,11 +108,14 @@ func TestAnOutageLongerThanTheLeaseCostsNoAttempt(t *testing.T) {
 	db := database(server.NewDatabase(t))
 
 	var runs atomic.Int32
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	defer log.Close()
 	started, interrupted := make(chan struct{}, 2), make(chan struct{}, 2)
 	var sched *tasks.Scheduler
 	var kind *tasks.Task[bool]
 	for range 2 {
-		sched = db.scheduler(t)
+		sched = db.scheduler(t, tasks.WithLogger(slog.New(slog.NewTextHandler(log, nil))))
 		kind = tasks.Register(sched, "work", func(ctx context.Context, succeedAnyway bool) error {
 			if runs.Add(1) > 2 {
 				return nil
@@ -137,4 +144,8 @@ func TestAnOutageLongerThanTheLeaseCostsNoAttempt(t *testing.T) {
 	require.Empty(t, await(t, sched, finishes, tasks.Succeeded).Errors)
 	require.Empty(t, await(t, sched, gives, tasks.Succeeded).Errors)
 	require.EqualValues(t, 3, runs.Load())
+
+	said, err := os.ReadFile(log.Name())
+	require.NoError(t, err)
+	require.Equal(t, 2, strings.Count(string(said), "cannot renew leases"), "each node says it once:\n%s", said)
 }

@@ -15,6 +15,8 @@ import (
 const (
 	keyColumn      = `(metadata ->> 'key')`
 	unfinishedTick = keyColumn + ` = '@periodic' AND finalized_at IS NULL`
+	// byKind is always true. It keeps an index from queries that do not say it.
+	byKind = `kind <> ''`
 )
 
 // List implements [tasks.Engine].
@@ -142,6 +144,7 @@ func (s *selection) byState(q tasks.Query, state tasks.State) {
 	default:
 		// A range, as the planner would drop a constant column from the order. The
 		// position, if there is one, is one end of it.
+		s.and(byKind)
 		s.orderFirstBy("kind", "@task_kind")
 		if q.After.ID == 0 || !q.Ascending() {
 			s.and("kind >= @task_kind")

@@ -44,6 +44,9 @@ func Plan[Tx any](driver riverdriver.Driver[Tx], dialect Dialect) Migrations {
 			strings.ReplaceAll(version.SQLUp, "/* TEMPLATE: schema */", dialect.table(""))+
 				"\nINSERT INTO "+dialect.table("river_migration")+" "+ledger+";")
 	}
+	// No job is ever pending. With one state in its predicate, PostgreSQL would not
+	// seek on the first column of task_by_due.
+	//
 	// A new step of River's may rebuild its table, and so repeats this one.
 	m.add(fmt.Sprintf("tasks-1-on-river-%d", len(m.steps)), fmt.Sprintf(`
 DROP INDEX IF EXISTS %[1]sriver_job_args_index;
@@ -51,15 +54,15 @@ DROP INDEX IF EXISTS %[1]sriver_job_metadata_index;
 DROP INDEX IF EXISTS %[1]sriver_job_kind;
 CREATE INDEX IF NOT EXISTS task_by_kind ON %[1]sriver_job (kind, id);
 CREATE INDEX IF NOT EXISTS task_by_key ON %[1]sriver_job (%[2]s, kind, id) WHERE %[2]s IS NOT NULL;
-CREATE INDEX IF NOT EXISTS task_by_due ON %[1]sriver_job (state, kind, scheduled_at, id) WHERE state = 'available';
-CREATE INDEX IF NOT EXISTS task_by_finish ON %[1]sriver_job (state, kind, finalized_at, id) WHERE finalized_at IS NOT NULL;
+CREATE INDEX IF NOT EXISTS task_by_due ON %[1]sriver_job (state, kind, scheduled_at, id) WHERE (state = 'available' OR state = 'pending') AND %[5]s;
+CREATE INDEX IF NOT EXISTS task_by_finish ON %[1]sriver_job (state, kind, finalized_at, id) WHERE finalized_at IS NOT NULL AND %[5]s;
 CREATE INDEX IF NOT EXISTS task_ticks ON %[1]sriver_job (id) WHERE %[4]s;
 CREATE TABLE IF NOT EXISTS %[1]s%[3]s (
     kind text PRIMARY KEY,
     succeeded bigint NOT NULL,
     failed bigint NOT NULL,
     busy_seconds double precision NOT NULL
-);`, dialect.table(""), keyColumn, statsTable, unfinishedTick))
+);`, dialect.table(""), keyColumn, statsTable, unfinishedTick, byKind))
 	return m
 }
 

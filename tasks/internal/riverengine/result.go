@@ -139,7 +139,7 @@ func (n *node[Tx]) setOtherStates(ctx context.Context, tx Tx, results []*result)
 
 // handled is the error by which a worker tells River to store nothing itself: it
 // has the shape of the error of a batch of jobs, and the batch is empty.
-type handled struct{} //nolint:errname // it is no failure
+type handled struct{}
 
 func (handled) Error() string               { return "tasks: the result is stored already" }
 func (handled) ErrorsByID() map[int64]error { return nil }

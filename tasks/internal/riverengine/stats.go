@@ -35,11 +35,14 @@ func (e *Engine[Tx]) Stats(ctx context.Context) (map[string]tasks.Stats, error) 
 // Backlog implements [tasks.Engine].
 func (e *Engine[Tx]) Backlog(ctx context.Context) (map[string]int64, error) {
 	counts := map[string]int64{}
+	waiting := `FROM ` + e.jobs + ` WHERE state = 'available' AND ` + byKind
+	// This hops from kind to kind in task_by_due, and counts without leaving it.
 	return counts, wrap(e.config.Reader.Query(ctx, `
-		SELECT kind, count(*) FROM `+e.jobs+`
-		WHERE state = 'available' AND queue = 'default' AND priority = 1
-			AND scheduled_at <= `+e.config.Ago(0)+`
-		GROUP BY kind`,
+		WITH RECURSIVE kinds (name) AS (
+			SELECT min(kind) `+waiting+`
+			UNION ALL SELECT (SELECT min(kind) `+waiting+` AND kind > name) FROM kinds WHERE name IS NOT NULL)
+		SELECT name, (SELECT count(*) `+waiting+` AND kind = name AND scheduled_at <= `+e.config.Ago(0)+`)
+		FROM kinds WHERE name IS NOT NULL`,
 		func(scan func(...any) error) error {
 			var (
 				kind string

@@ -46,6 +46,7 @@ func (e *Engine[Tx]) Work(ctx context.Context, w tasks.Worker) error {
 	}
 	defer release()
 
+	w.Logger = newCalmLogger(w.Logger)
 	n := &node[Tx]{Engine: e, worker: w, pool: pool, driver: pool.Driver(), stopping: ctx.Done()}
 	n.results.pool, n.results.write, n.results.patience = pool, n.storeShared, e.config.LockPatience
 	n.crew = crew.New()
@@ -130,11 +131,4 @@ func (n *node[Tx]) attempt(ctx context.Context, job *rivertype.JobRow) tasks.Res
 	res := n.worker.Run(ctx, rec)
 	n.count(rec.Kind, res.Stats)
 	return res
-}
-
-// report logs a failure of the engine's own, unless it came of stopping.
-func (n *node[Tx]) report(ctx context.Context, what string, err error) {
-	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		n.worker.Logger.ErrorContext(ctx, "tasks: cannot "+what, "error", err)
-	}
 }
