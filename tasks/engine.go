@@ -57,7 +57,7 @@ type Engine interface {
 type Inserter interface {
 	// Insert stores all of recs as waiting tasks, or none, and returns them in
 	// order with their IDs. In place of a record whose kind and key an unfinished
-	// task holds, it returns that task, marked Duplicate.
+	// task holds, it returns that task, marked Duplicate. It may overwrite recs.
 	Insert(ctx context.Context, recs []Record) ([]Record, error)
 }
 
@@ -146,5 +146,8 @@ func (q Query) compare(a, b Position) int {
 }
 
 func (p Position) compare(o Position) int {
-	return cmp.Or(p.At.Compare(o.At), cmp.Compare(p.ID, o.ID))
+	if order := p.At.Compare(o.At); order != 0 {
+		return order
+	}
+	return cmp.Compare(p.ID, o.ID)
 }

@@ -56,17 +56,15 @@ type memory struct {
 func (m *memory) Clock() clock.Clock { return m.clock }
 
 func (m *memory) Insert(ctx context.Context, recs []Record) ([]Record, error) {
-	stored := make([]Record, len(recs))
-	return stored, m.locked(ctx, func() error {
+	return recs, m.locked(ctx, func() error {
 		for i := range recs {
-			stored[i] = m.insert(&recs[i])
+			m.insert(&recs[i])
 		}
 		return nil
 	})
 }
 
 func (m *memory) Replace(ctx context.Context, rec Record, newest *int64) (Record, error) {
-	var stored Record
 	err := m.locked(ctx, func() error {
 		old := m.shelf(rec.Kind).newest(rec.Key)
 		switch {
@@ -77,10 +75,10 @@ func (m *memory) Replace(ctx context.Context, rec Record, newest *int64) (Record
 		case old != nil && old.state == Waiting:
 			m.move(old, Canceled, old.due)
 		}
-		stored = m.insert(&rec)
+		m.insert(&rec)
 		return nil
 	})
-	return stored, err
+	return rec, err
 }
 
 func (m *memory) Cancel(ctx context.Context, id int64) error {
@@ -189,12 +187,13 @@ func (m *memory) shelf(kind string) *shelf {
 	return s
 }
 
-func (m *memory) insert(rec *Record) Record {
+// insert turns rec into the task that is stored, or that holds its key.
+func (m *memory) insert(rec *Record) {
 	s := m.shelf(rec.Kind)
 	if holder := s.newest(rec.Key); holder != nil && !holder.state.IsFinished() {
-		duplicate := holder.record()
-		duplicate.Duplicate = true
-		return duplicate
+		*rec = holder.record()
+		rec.Duplicate = true
+		return
 	}
 	m.lastID++
 	e := &entry{
@@ -206,10 +205,7 @@ func (m *memory) insert(rec *Record) Record {
 	}
 	s.add(e)
 	m.alertIfFirst(e)
-
-	stored := *rec
-	stored.ID, stored.EnqueuedAt, stored.DueAt = e.id, e.enqueued, e.due
-	return stored
+	rec.ID, rec.EnqueuedAt, rec.DueAt = e.id, e.enqueued, e.due
 }
 
 // move is the only way in which a task's state or due time changes.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -66,14 +67,13 @@ func newIndex(less func(a, b *entry) bool) *index {
 func byID(a, b *entry) bool { return a.id < b.id }
 
 func byKey(a, b *entry) bool {
-	if a.key == b.key {
-		return a.id < b.id
-	}
-	return a.key < b.key
+	order := strings.Compare(a.key, b.key)
+	return order < 0 || order == 0 && a.id < b.id
 }
 
 func byDue(a, b *entry) bool {
-	return Position{a.due, a.id}.compare(Position{b.due, b.id}) < 0
+	order := a.due.Compare(b.due)
+	return order < 0 || order == 0 && a.id < b.id
 }
 
 func byFinish(a, b *entry) bool {
@@ -87,6 +87,11 @@ type shelf struct {
 	byKey   *index // only those that have one
 	byState map[State]*index
 	stats   Stats
+
+	// An insert looks its key up first. These spare that an allocation, and the
+	// insert a second search.
+	probe   entry
+	lastKey btree.PathHint
 }
 
 func newShelf(kind string) *shelf {
@@ -104,7 +109,7 @@ func (s *shelf) add(e *entry) {
 	s.byID.Load(e) // Load is quick for an entry that sorts last
 	s.byState[e.state].Load(e)
 	if e.key != "" {
-		s.byKey.Set(e)
+		s.byKey.SetHint(e, &s.lastKey)
 	}
 }
 
@@ -120,12 +125,13 @@ func (s *shelf) newest(key string) *entry {
 		return nil
 	}
 	var found *entry
-	s.byKey.Descend(&entry{key: key, id: math.MaxInt64}, func(e *entry) bool {
+	s.probe.key, s.probe.id = key, math.MaxInt64
+	s.byKey.DescendHint(&s.probe, func(e *entry) bool {
 		if e.key == key {
 			found = e
 		}
 		return false
-	})
+	}, &s.lastKey)
 	return found
 }
 

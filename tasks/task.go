@@ -64,8 +64,10 @@ func (t *Task[T]) Replace(ctx context.Context, req T, at time.Time) (Info, error
 	if rec.Key == "" {
 		return Info{}, invalidf("Replace needs a key, and this %T has none: give it a method Key() string", req)
 	}
-	rec, err = t.sched.engine.Replace(ctx, rec, nil)
-	return rec.Info, err
+	if rec, err = t.sched.engine.Replace(ctx, rec, nil); err != nil {
+		return Info{}, err
+	}
+	return rec.Info, nil
 }
 
 // Find returns the unfinished task with the key, or else the latest finished one
