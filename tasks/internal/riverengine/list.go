@@ -15,8 +15,9 @@ import (
 const (
 	keyColumn      = `(metadata ->> 'key')`
 	unfinishedTick = keyColumn + ` = '@periodic' AND finalized_at IS NULL`
-	// byKind is always true. It keeps an index from queries that do not say it.
-	byKind = `kind <> ''`
+	// byKind is always true, which no planner can prove. It keeps an index from
+	// queries that do not say it.
+	byKind = `length(kind) > 0`
 )
 
 // List implements [tasks.Engine].
