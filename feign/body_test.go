@@ -143,6 +143,33 @@ func TestBodyIsClosedEvenIfNothingIsSent(t *testing.T) {
 	}
 }
 
+// net/http's HTTP/2 transport leaves a body open when its context ends between its own tries.
+func TestStreamIsClosedEvenIfTheBaseForgets(t *testing.T) {
+	body := streamOf("body")
+	base := roundTripper(func(req *http.Request) (*http.Response, error) {
+		assert.Nil(t, req.GetBody, "its readers would not be independent")
+		return nil, io.EOF
+	})
+	_, err := try(&http.Client{Transport: &feign.Transport{Policy: thrice, Base: base}}, request(t, "PUT", "http://127.0.0.1", body))
+	require.Error(t, err)
+	assertClosedOnce(t, body)
+}
+
+func TestStreamThatTheBaseClosesAndThenReadsIsResent(t *testing.T) {
+	s, first := serve(t, http1, ok), true
+	base := roundTripper(func(req *http.Request) (*http.Response, error) {
+		if first {
+			first = false
+			_ = req.Body.Close()
+			_, err := req.Body.Read(make([]byte, 1))
+			return nil, err
+		}
+		return s.Client().Transport.RoundTrip(req)
+	})
+	do(t, &http.Client{Transport: &feign.Transport{Policy: thrice, Base: base}}, request(t, "PUT", s.URL, streamOf("body")))
+	assert.Equal(t, "body", s.requests()[0].body)
+}
+
 func TestTrailersArriveWithEachAttempt(t *testing.T) {
 	s := serve(t, http1, unavailable, ok)
 	trailer := http.Header{"Sum": nil}

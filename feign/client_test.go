@@ -288,8 +288,8 @@ func TestOnlyRedirectsThatKeepOriginAndMethodAreFollowed(t *testing.T) {
 		location string
 		followed bool
 	}{{307, "/moved", true}, {308, "/moved", true}, {302, "/moved", false}, {303, "/moved", false}, {307, away.URL, false}} {
-		s, body := serve(t, http1, reply(tt.status, "", "Location", tt.location), ok), streamOf("data")
-		err := declare[items](t, s).Upload(t.Context(), body)
+		s := serve(t, http1, reply(tt.status, "", "Location", tt.location), ok)
+		err := declare[items](t, s).Upload(t.Context(), strings.NewReader("data"))
 		if tt.followed {
 			require.NoError(t, err)
 			assert.Equal(t, "data", s.requests()[1].body)
@@ -299,9 +299,12 @@ func TestOnlyRedirectsThatKeepOriginAndMethodAreFollowed(t *testing.T) {
 			assert.Equal(t, tt.status, status.StatusCode)
 			assert.Equal(t, 1, s.count())
 		}
-		assertClosedOnce(t, body)
 	}
 	assert.Zero(t, away.count())
+
+	s, body := serve(t, http1, reply(307, "", "Location", "/moved")), streamOf("data")
+	assert.ErrorContains(t, declare[items](t, s).Upload(t.Context(), body), "307", "a stream is not redirected")
+	assertClosedOnce(t, body)
 
 	_, err := declare[items](t, serve(t, http1, reply(302, "", "Location", "/again"))).Text(t.Context())
 	assert.ErrorContains(t, err, "stopped after 10 redirects")

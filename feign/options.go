@@ -143,12 +143,7 @@ func chain(first, second Interceptor) Interceptor {
 // withinOrigin follows only redirects that keep both origin and method. Any
 // other would hand over credentials, or report a GET's success for a write.
 func withinOrigin(next exchange.RedirectCheck) exchange.RedirectCheck {
-	return func(req *http.Request, via []*http.Request) (err error) {
-		defer func() {
-			if err != nil && req.Body != nil {
-				_ = req.Body.Close() // http.Client opens it for the redirect, and may not close it
-			}
-		}()
+	return func(req *http.Request, via []*http.Request) error {
 		if first := via[0]; req.Method != first.Method || exchange.Origin(req.URL) != exchange.Origin(first.URL) {
 			return http.ErrUseLastResponse
 		}

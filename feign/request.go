@@ -82,11 +82,6 @@ func (c *call) nextRequest(ctx context.Context) (*http.Request, error) {
 			return nil, err
 		}
 	}
-	if t := c.tape; t != nil && req.GetBody == nil && t.owns(req.Body) {
-		// With this, net/http itself moves a request that a server never took
-		// to a new connection.
-		req.GetBody = func() (io.ReadCloser, error) { return t.open(ctx) }
-	}
 	return req, nil
 }
 
@@ -126,6 +121,8 @@ func (c *call) restoreKey(req *http.Request) {
 	}
 }
 
+// openBody never goes to net/http as GetBody, whose readers must be independent:
+// it asks for one that it may drop, and then goes on with the one before.
 func (c *call) openBody(ctx context.Context) (io.ReadCloser, error) {
 	if c.tape != nil {
 		return c.tape.open(ctx)
@@ -137,6 +134,9 @@ func (c *call) openBody(ctx context.Context) (io.ReadCloser, error) {
 func (c *call) releaseBody() {
 	switch {
 	case c.tape != nil:
+		if c.resp == nil { // else the upload may go on beside the response
+			c.tape.fence()
+		}
 		c.tape.release()
 	case !c.bodyTaken && c.req.Body != nil:
 		_ = c.req.Body.Close()

@@ -95,7 +95,7 @@ func isConnectionFailure(err error) bool {
 }
 
 var connectionErrors = []error{
-	io.EOF, io.ErrUnexpectedEOF, net.ErrClosed,
+	io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, errReaderClosed,
 	syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE,
 }
 
@@ -104,12 +104,14 @@ var connectionErrors = []error{
 var connectionTexts = []string{
 	"http: server closed idle connection",
 	"http: unexpected EOF reading trailer",
-	"http: suspiciously long trailer",                           // cut off within one
+	"http: suspiciously long trailer", // cut off within one
+	"net/http: cannot rewind body after connection loss",
 	"net/http: HTTP/1.x transport connection broken: malformed", // cut off within a header line
 	"http2: server sent GOAWAY",
 	"http2: Transport received",
 	"http2: Transport: cannot retry err",
 	"http2: client conn",
+	"connection error: ", // HTTP/2's, which ends all the streams on a connection
 }
 
 // passingResets are the HTTP/2 error codes that find no fault with the request.

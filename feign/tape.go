@@ -3,6 +3,7 @@ package feign
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -10,7 +11,13 @@ import (
 	"time"
 )
 
-var errSpilled = errors.New("feign: the body has no GetBody, and too much of it was sent to send it again")
+var (
+	errSpilled = errors.New("feign: the body has no GetBody, and too much of it was sent to send it again")
+
+	// errReaderClosed is transient: on losing an HTTP/2 connection, net/http
+	// can close a body and then try to send it on another.
+	errReaderClosed = fmt.Errorf("feign: %w", http.ErrBodyReadAfterClose)
+)
 
 // A tape lets a stream be read again from its start, for as long as no more
 // than limit bytes of it have been read. It has one reader at a time: opening
@@ -59,10 +66,11 @@ func (t *tape) open(ctx context.Context) (io.ReadCloser, error) {
 	return t.reader, nil
 }
 
-// owns reports whether body is a reader of t.
-func (t *tape) owns(body io.ReadCloser) bool {
-	r, ok := body.(*tapeReader)
-	return ok && r.tape == t
+// fence ends the present reader.
+func (t *tape) fence() {
+	t.mu.Lock()
+	t.reader = nil
+	_ = t.settleAndUnlock()
 }
 
 // hold reports whether the whole stream can be read again, and keeps it so
@@ -157,7 +165,7 @@ func (r *tapeReader) readKept(p []byte) (n int, spilled bool, err error) {
 		full := len(t.kept) > t.limit
 		switch {
 		case t.reader != r:
-			return 0, false, http.ErrBodyReadAfterClose
+			return 0, false, errReaderClosed
 		case t.spilled:
 			return 0, true, nil
 		case r.offset < len(t.kept):
