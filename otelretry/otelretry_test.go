@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ import (
 )
 
 var (
-	errBusy = errors.New(`Get "https://example.com/pay?token=secret": busy`)
+	errBusy = &url.Error{Op: "Get", URL: "https://example.com/pay?token=secret", Err: errors.New("busy")}
 	policy  = retry.New(rules.MaxAttempts(3), backoff.Linear(time.Second))
 )
 

@@ -64,7 +64,7 @@ var contenders = []contender{
 		options := []cenkalti.RetryOption{
 			cenkalti.WithBackOff(cenkalti.NewConstantBackOff(s.wait)), cenkalti.WithMaxTries(attempts), cenkalti.WithMaxElapsedTime(s.timeLimit),
 		}
-		run := func() (struct{}, error) { return struct{}{}, op(ctx) }
+		run := cenkalti.Operation[struct{}](func() (struct{}, error) { return struct{}{}, op(ctx) })
 		return func() error {
 			_, err := cenkalti.Retry(ctx, run, options...)
 			return err

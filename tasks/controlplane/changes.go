@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,10 +72,16 @@ func (p *plane) enqueue(r *http.Request) (task, error) {
 
 type draft struct{ Kind, Request, Problem string }
 
+// enqueueForm starts from a blank request, which shows the fields to fill in.
 func (p *plane) enqueueForm(r *http.Request) (draft, error) {
-	return authorized(p, Enqueue, func(r *http.Request) (draft, error) {
-		return draft{Kind: r.URL.Query().Get("kind")}, nil
-	})(r)
+	name := r.URL.Query().Get("kind")
+	kinds, err := p.kinds(r)
+	for _, k := range kinds {
+		if k.Name == name && k.Blank != nil {
+			return draft{Kind: name, Request: indent(k.Blank)}, nil
+		}
+	}
+	return draft{}, cmp.Or(err, fmt.Errorf("%w: no kind called %.100q takes a request", tasks.ErrNotFound, name))
 }
 
 // form serves a button: it makes the change, and sends the browser to the task,

@@ -60,7 +60,7 @@ func New(sched *tasks.Scheduler, options ...Option) http.Handler {
 	mux.Handle("GET /{$}", page(p, "overview", p.overview))
 	mux.Handle("GET /tasks", page(p, "tasks", p.search))
 	mux.Handle("GET /task", page(p, "task", p.get))
-	mux.Handle("GET /enqueue", page(p, "enqueue", p.enqueueForm))
+	mux.Handle("GET /enqueue", page(p, "enqueue", authorized(p, Enqueue, p.enqueueForm)))
 	mux.Handle("GET /api/kinds", api(p.kinds))
 	mux.Handle("GET /api/tasks", api(p.list))
 	mux.Handle("GET /api/task", api(p.get))

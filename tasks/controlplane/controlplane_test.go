@@ -155,6 +155,7 @@ func TestMistakesGetTheirStatusAndCause(t *testing.T) {
 	}{
 		{"GET", "api/task?id=x", "", 400, "whole number"},
 		{"GET", "task?id=999", "", 404, "not found"},
+		{"GET", "enqueue?kind=nothing", "", 404, "nothing"},
 		{"GET", "api/tasks?state=asleep", "", 400, "asleep"},
 		{"GET", "tasks?after=nonsense", "", 400, "invalid"},
 		{"POST", "api/retry?id=ID", "", 409, "conflict"},

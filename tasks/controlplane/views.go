@@ -16,14 +16,15 @@ import (
 type view[T any] func(*http.Request) (T, error)
 
 type kind struct {
-	Name        string    `json:"name"`
-	Policy      string    `json:"policy"`
-	Schedule    string    `json:"schedule,omitempty"`
-	NextID      int64     `json:"next_id,omitempty"`
-	NextRun     time.Time `json:"next_run,omitzero"`
-	Succeeded   int64     `json:"succeeded"`
-	Failed      int64     `json:"failed"`
-	MeanSeconds float64   `json:"mean_duration_seconds"`
+	Name        string          `json:"name"`
+	Policy      string          `json:"policy"`
+	Schedule    string          `json:"schedule,omitempty"`
+	NextID      int64           `json:"next_id,omitempty"`
+	NextRun     time.Time       `json:"next_run,omitzero"`
+	Succeeded   int64           `json:"succeeded"`
+	Failed      int64           `json:"failed"`
+	MeanSeconds float64         `json:"mean_duration_seconds"`
+	Blank       json.RawMessage `json:"blank_request,omitempty"`
 }
 
 type task struct {
@@ -74,7 +75,7 @@ func (p *plane) kinds(r *http.Request) ([]kind, error) {
 	for i, k := range infos {
 		kinds[i] = kind{
 			Name: k.Name, Policy: k.Policy.Named("").String(), NextID: k.NextID, NextRun: k.NextRun,
-			Succeeded: k.Succeeded, Failed: k.Failed, MeanSeconds: k.MeanDuration().Seconds(),
+			Succeeded: k.Succeeded, Failed: k.Failed, MeanSeconds: k.MeanDuration().Seconds(), Blank: k.Blank,
 		}
 		if k.Schedule != nil {
 			kinds[i].Schedule = k.Schedule.String()
