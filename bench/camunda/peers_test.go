@@ -31,9 +31,10 @@ func BenchmarkWorker(b *testing.B) {
 	for name, command := range commands {
 		workers[name] = startWorker(b, command, a.URL)
 	}
-	// The engine needs about 20,000 tasks to reach its speed, and the peers gain from them too.
+	// The engine needs about 25,000 tasks to reach its speed, and the peers gain from them too. These are
+	// half of that, and the cases that depend most on the engine come last.
 	coldCPU := map[string]float64{}
-	for round := range 3 {
+	for round := range 2 {
 		for contender, w := range workers {
 			if cpu := a.drain(b, backlog, tuned, 20, w).cpu; round == 0 {
 				coldCPU[contender] = cpu
@@ -50,21 +51,11 @@ func BenchmarkWorker(b *testing.B) {
 		}
 	}
 
-	compare("20_ms_handlers/defaults", func(b *testing.B, contender string, w *worker) {
+	compare("lateness_of_a_1_s_retry/defaults", func(b *testing.B, _ string, w *worker) {
 		b.Helper()
-		tasks := backlog
-		if contender != "retry" {
-			tasks /= 10 // the whole would take them a minute, and a small backlog is cheaper to fetch from
-		}
-		b.ReportMetric(a.drain(b, tasks, defaults, 20, w).rate, "tasks/s")
-	})
-	compare("20_ms_handlers/128_slots", func(b *testing.B, contender string, w *worker) {
-		b.Helper()
-		first, second := a.drain(b, backlog, tuned, 20, w), a.drain(b, backlog, tuned, 20, w)
-		b.ReportMetric((first.rate+second.rate)/2, "tasks/s")
-		b.ReportMetric((first.cpu+second.cpu)*1000/(2*backlog), "CPU-s/1000")
-		b.ReportMetric(coldCPU[contender]*1000/backlog, "CPU-s/1000-cold")
-		b.ReportMetric(w.peakMB(b), "peak-MB")
+		late := a.lateness(b, w)
+		b.ReportMetric(late[len(late)/2], "p50-ms")
+		b.ReportMetric(late[len(late)*99/100-1], "p99-ms")
 	})
 	compare("200_ms_handlers/128_slots", func(b *testing.B, _ string, w *worker) {
 		b.Helper()
@@ -79,11 +70,21 @@ func BenchmarkWorker(b *testing.B) {
 		a.drain(b, backlog/2, tuned/4, 20, four[1:]...)
 		b.ReportMetric(a.drain(b, backlog, tuned/4, 20, four...).rate, "tasks/s")
 	})
-	compare("lateness_of_a_1_s_retry/defaults", func(b *testing.B, _ string, w *worker) {
+	compare("20_ms_handlers/128_slots", func(b *testing.B, contender string, w *worker) {
 		b.Helper()
-		late := a.lateness(b, w)
-		b.ReportMetric(late[len(late)/2], "p50-ms")
-		b.ReportMetric(late[len(late)*99/100-1], "p99-ms")
+		first, second := a.drain(b, backlog, tuned, 20, w), a.drain(b, backlog, tuned, 20, w)
+		b.ReportMetric((first.rate+second.rate)/2, "tasks/s")
+		b.ReportMetric((first.cpu+second.cpu)*1000/(2*backlog), "CPU-s/1000")
+		b.ReportMetric(coldCPU[contender]*1000/backlog, "CPU-s/1000-cold")
+		b.ReportMetric(w.peakMB(b), "peak-MB")
+	})
+	compare("20_ms_handlers/defaults", func(b *testing.B, contender string, w *worker) {
+		b.Helper()
+		tasks := backlog
+		if contender != "retry" {
+			tasks /= 10 // the whole would take them a minute, and a small backlog is cheaper to fetch from
+		}
+		b.ReportMetric(a.drain(b, tasks, defaults, 20, w).rate, "tasks/s")
 	})
 }
 
