@@ -30,7 +30,7 @@ type Engine interface {
 	// A finished task gives [ErrConflict], and a missing one [ErrNotFound].
 	Cancel(ctx context.Context, id int64) error
 
-	// Wake makes a task wait, and be due no later than now. It returns
+	// Wake makes a task wait, and be due at once. It returns
 	// [ErrConflict] if the task is not in the state from, or a newer one has its
 	// key, and [ErrNotFound] if it is missing.
 	Wake(ctx context.Context, id int64, from State) error

@@ -235,6 +235,27 @@ var controlCases = map[string]func(*fixture){
 		f.ErrorIs(sched.Retry(f.ctx, task.ID), tasks.ErrConflict)
 	},
 
+	"a cancel does not strike the run that follows a prompt retry": func(f *fixture) {
+		block, states := newBlocker(), make(chan tasks.State, 1)
+		var sched *tasks.Scheduler
+		sched, orders := f.node(func(ctx context.Context, o order) error {
+			if tasks.Attempt(ctx) == 1 {
+				return block.handle(ctx, o)
+			}
+			time.Sleep(500 * time.Millisecond)
+			task, err := sched.Get(ctx, tasks.ID(ctx))
+			states <- task.State
+			return err
+		})
+		f.start(sched)
+		task := f.ok(orders.Enqueue(f.ctx, order{}))
+		receive(f, block.started)
+		f.NoError(sched.Cancel(f.ctx, task.ID))
+		f.await(task.ID, tasks.Canceled, 1)
+		f.NoError(sched.Retry(f.ctx, task.ID))
+		f.Equal(tasks.Running, receive(f, states))
+	},
+
 	"a missing task is not found": func(f *fixture) {
 		sched, orders := f.node(nil)
 		task := f.ok(orders.Enqueue(f.ctx, order{}))

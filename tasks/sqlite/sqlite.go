@@ -114,7 +114,7 @@ var dialect = riverengine.Dialect{
 	Epoch:  "unixepoch('subsec')",
 	InList: "IN (SELECT value FROM json_each('[' || $1 || ']'))",
 	Ago: func(d time.Duration) string {
-		return fmt.Sprintf("datetime('now', 'subsec', '-%f seconds')", d.Seconds())
+		return fmt.Sprintf("datetime('now', 'subsec', '%+f seconds')", -d.Seconds())
 	},
 	SetMetadata: func(key, value string) string {
 		return fmt.Sprintf("jsonb_set(metadata, '$.%s', %s)", key, value)

@@ -147,8 +147,15 @@ func (e *Engine[Tx]) Wake(ctx context.Context, id int64, from tasks.State) error
 				return fmt.Errorf("%w: task %d has taken the key of task %d", tasks.ErrConflict, newest, id)
 			}
 		}
-		_, err := e.writer.JobRetryTx(ctx, tx, id)
-		return err
+		if _, err := e.writer.JobRetryTx(ctx, tx, id); err != nil {
+			return err
+		}
+		if from != tasks.Canceled || task.StartedAt.IsZero() {
+			return nil
+		}
+		// River follows the cancel of a running job with a write of its own, within a
+		// quarter of a second. That must not find the next run in progress.
+		return e.config.Writer.Exec(ctx, tx, `UPDATE `+e.jobs+` SET scheduled_at = `+e.config.Ago(-time.Second)+` WHERE id = $1`, id)
 	})
 }
 

@@ -149,3 +149,26 @@ func TestAnOutageLongerThanTheLeaseCostsNoAttempt(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 2, strings.Count(string(said), "cannot renew leases"), "each node says it once:\n%s", said)
 }
+
+func TestShutdownDuringAnOutageReturnsAndLosesNoTask(t *testing.T) {
+	t.Parallel()
+	server := pgtest.StartPrivate(t)
+	sched := database(server.NewDatabase(t)).scheduler(t, tasks.WithGracePeriod(0), tasks.WithLogger(slog.New(slog.DiscardHandler)))
+	started := make(chan struct{})
+	id := enqueue(t, tasks.Register(sched, "work", func(ctx context.Context, _ int) error {
+		if tasks.Attempt(ctx) == 1 {
+			close(started)
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}, attempts(2)), 0)
+	stop := start(t, sched)
+	<-started
+
+	server.Stop(t)
+	stop()
+	server.Resume(t)
+	time.Sleep(time.Second) // after which the pool checks its old connections
+	start(t, sched)
+	require.Equal(t, retry.ErrLost.Error(), await(t, sched, id, tasks.Succeeded).Errors[0].Message)
+}

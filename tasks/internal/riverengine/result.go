@@ -138,7 +138,8 @@ func (n *node[Tx]) setOtherStates(ctx context.Context, tx Tx, results []*result)
 }
 
 // handled is the error by which a worker tells River to store nothing itself: it
-// has the shape of the error of a batch of jobs, and the batch is empty.
+// has the shape of the error of a batch of jobs, and the batch is empty. Only
+// after a cancel does River write anyway, and then to no effect.
 type handled struct{}
 
 func (handled) Error() string               { return "tasks: the result is stored already" }

@@ -3,6 +3,7 @@ package riverengine_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"path/filepath"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func TestSoakEngines(t *testing.T) {
 	t.Run("postgres", func(t *testing.T) {
 		db := database(pgtest.DSN(t))
 		raw := db.raw(t)
-		soakScheduler(t, db.scheduler(t, soakRetention), func() {
+		soakScheduler(t, db.scheduler(t, soakRetention, tasks.WithLogger(slog.New(slog.DiscardHandler))), func() {
 			_, err := raw.ExecContext(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 				WHERE datname = current_database() AND query LIKE '%JobGetAvailable%' AND pid <> pg_backend_pid()`)
 			require.NoError(t, err)

@@ -10,7 +10,10 @@ import (
 	"github.com/retry/retry/tasks"
 )
 
-const statsTable = "task_stats"
+const (
+	statsTable  = "task_stats"
+	saveTimeout = 5 * time.Second
+)
 
 // Stats implements [tasks.Engine]. Other nodes' totals are up to a second old.
 func (e *Engine[Tx]) Stats(ctx context.Context) (map[string]tasks.Stats, error) {
@@ -62,6 +65,8 @@ func (e *Engine[Tx]) count(kind string, stats tasks.Stats) {
 }
 
 func (e *Engine[Tx]) saveStats(ctx context.Context, pool Pool[Tx]) error {
+	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
 	e.saving.Lock()
 	defer e.saving.Unlock()
 	e.mu.Lock()

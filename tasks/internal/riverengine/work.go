@@ -90,9 +90,7 @@ func (e *Engine[Tx]) Work(ctx context.Context, w tasks.Worker) error {
 	end()
 	upkeep.Wait()
 
-	last, cancel := context.WithTimeout(detached, n.leases.margin())
-	defer cancel()
-	n.report(last, "save statistics", n.saveStats(last, pool))
+	n.report(detached, "save statistics", n.saveStats(detached, pool))
 	return wrap(err)
 }
 
