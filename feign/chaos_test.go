@@ -2,10 +2,12 @@ package feign_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -45,12 +47,15 @@ func TestFaultsAtRandomPointsDoNoHarm(t *testing.T) {
 			c := newChaos(t, p)
 			goroutines := runtime.NumGoroutine()
 			c.round(t, requests)
-			t.Log(c.counts)
+			c.mu.Lock()
+			counts := maps.Clone(c.counts)
+			c.mu.Unlock()
+			t.Log(counts)
 
-			assert.Greater(t, c.counts["succeeded"], requests/2)
+			assert.Greater(t, counts["succeeded"], requests/2)
 			if !testing.Short() {
 				for _, event := range []string{"reset", "stall", "truncation", "GOAWAY", "not resent", "keyed POST resent"} {
-					assert.Positive(t, c.counts[event], "the run had no %s", event)
+					assert.Positive(t, counts[event], "the run had no %s", event)
 				}
 			}
 			// The server is still up, so nothing but the client closes what it opened.
@@ -311,6 +316,7 @@ type faultyConn struct {
 	listener *faultyListener
 	left     atomic.Int64
 	fail     sync.Once
+	frame    []byte
 }
 
 func (c *faultyConn) Read(p []byte) (int, error) {
@@ -321,19 +327,36 @@ func (c *faultyConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// goAway is a GOAWAY with INTERNAL_ERROR, which admits that any stream may have been processed.
+const goAway = "\x00\x00\x08\x07\x00\x00\x00\x00\x00" + "\x7f\xff\xff\xff\x00\x00\x00\x02"
+
 func (c *faultyConn) Write(p []byte) (int, error) {
 	allowed := c.allow(len(p))
 	if allowed == len(p) {
+		if c.listener.protocol == h2c {
+			c.follow(p)
+		}
 		return c.Conn.Write(p)
 	}
-	if chaos := c.listener.chaos; c.listener.protocol == h2c && chaos.roll(2) == 0 {
+	// Within a frame, a GOAWAY would be taken for the frame's own bytes.
+	if chaos := c.listener.chaos; c.listener.protocol == h2c && len(c.frame) == 0 && chaos.roll(2) == 0 {
 		chaos.count("GOAWAY")
-		// A GOAWAY with INTERNAL_ERROR, which admits that any stream may have been processed.
-		p = []byte("\x00\x00\x08\x07\x00\x00\x00\x00\x00" + "\x7f\xff\xff\xff\x00\x00\x00\x02")
-		allowed = len(p)
+		p, allowed = []byte(goAway), len(goAway)
 	}
 	_, _ = c.Conn.Write(p[:allowed])
 	return 0, c.strike()
+}
+
+// follow keeps in c.frame what has been written of an unfinished HTTP/2 frame.
+func (c *faultyConn) follow(p []byte) {
+	const headerSize = 9
+	for c.frame = append(c.frame, p...); len(c.frame) >= headerSize; {
+		size := headerSize + int(binary.BigEndian.Uint32(c.frame)>>8)
+		if len(c.frame) < size {
+			return
+		}
+		c.frame = c.frame[size:]
+	}
 }
 
 func (c *faultyConn) allow(n int) int {

@@ -146,7 +146,7 @@ type order struct {
 }
 
 func TestOnlyOptionalInputsMayBeLeftOut(t *testing.T) {
-	got, err := inputOf[order](t, camunda.Variables{"tenant": "t", " AMOUNT ": "1", "untagged": "u", "count": "", "rush": nil, "Ignored": "x"})
+	got, err := inputOf[order](t, camunda.Variables{"tenant": "t", " AMOUNT ": "1", "untagged": "u", "count": "", "rush": nil, "Ignored": "x"}) //nolint:gocritic // the spaces are the case
 	require.NoError(t, err)
 	assert.Equal(t, order{common: common{"t"}, Amount: 1, Untagged: "u"}, got)
 

@@ -180,7 +180,7 @@ func TestRequestIsBuiltFromTheInputs(t *testing.T) {
 		"payload":           "text",
 		"useIdempotencyKey": true,
 		"headers": map[string]any{
-			" content-type ": " text/csv\n", "X-Number": 7, "X-List": []string{"a", "b"}, "X-Null": nil, "Accept-Encoding": "br",
+			" content-type ": " text/csv\n", "X-Number": 7, "X-List": []string{"a", "b"}, "X-Null": nil, "Accept-Encoding": "br", //nolint:gocritic // the spaces are the case
 		},
 	}, connector.AllowOrigins(" "+strings.ToUpper(s.URL)+"/"))
 	require.NoError(t, err)
