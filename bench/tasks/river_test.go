@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 
 	"github.com/retry/retry/internal/pgtest"
 	"github.com/retry/retry/tasks"
@@ -172,7 +174,15 @@ func BenchmarkLateness(b *testing.B) {
 	}
 	b.Run("postgres/by=retry", func(b *testing.B) { ours(b, onPostgres(b, newPool(b, server.NewDatabase(b)))) })
 	b.Run("postgres/by=river", func(b *testing.B) { theirs(b, river.Config{}) })
-	b.Run("postgres/by=river-tuned", func(b *testing.B) { theirs(b, tuned) })
+	b.Run("postgres/by=river-tuned", func(b *testing.B) {
+		// River is at its best when a hook takes jobs past its scheduler, as ours does.
+		config := tuned
+		config.Hooks = []rivertype.Hook{river.HookInsertBeginFunc(func(_ context.Context, j *rivertype.JobInsertParams) error {
+			j.State = rivertype.JobStateAvailable
+			return nil
+		})}
+		theirs(b, config)
+	})
 	b.Run("sqlite/by=retry", func(b *testing.B) { ours(b, onSQLite(b)) })
 }
 
