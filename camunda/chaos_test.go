@@ -15,7 +15,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/camunda"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/internal/soak"
 )
 
@@ -94,10 +94,10 @@ func (r *rig) awaitRest() {
 }
 
 func TestFourWorkersUnderFaultsEndEveryInstanceWhereItShould(t *testing.T) {
-	enginetest.OnEach(t, func(t *testing.T, engine *enginetest.Engine) {
+	camundatest.OnEach(t, func(t *testing.T, engine *camundatest.Engine) {
 		t.Helper()
 		r := newRig(t, engine)
-		r.deploy(enginetest.Model(r.name, retryConfig("attempts=3 max-elapsed=1h delay=50ms jitter=full")))
+		r.deploy(camundatest.Model(r.name, retryConfig("attempts=3 max-elapsed=1h delay=50ms jitter=full")))
 		ids := r.startMany(2000)
 		r.chaos()
 
@@ -133,7 +133,7 @@ func TestFourWorkersUnderFaultsEndEveryInstanceWhereItShould(t *testing.T) {
 			want := []struct {
 				end  string
 				runs int
-			}{{enginetest.Done, 1}, {enginetest.Done, 3}, {enginetest.Done, 2}, {enginetest.Caught, 1}, {errFraud.Error(), 1}, {errBusy.Error(), 3}}[n%fates]
+			}{{camundatest.Done, 1}, {camundatest.Done, 3}, {camundatest.Done, 2}, {camundatest.Caught, 1}, {errFraud.Error(), 1}, {errBusy.Error(), 3}}[n%fates]
 			require.Equal(r, want.end, got[id], "instance %d", n)
 			require.Equal(r, want.runs, runs[id], "instance %d", n)
 		}
@@ -159,8 +159,8 @@ func (r *rig) endings(sample string) map[string]string {
 }
 
 func TestSoakWorker(t *testing.T) {
-	r := newRig(t, enginetest.Shared(t, enginetest.Config{Kind: enginetest.Operaton}))
-	r.deploy(enginetest.Model(r.name, retryConfig("attempts=3 max-elapsed=1h delay=10ms jitter=full")))
+	r := newRig(t, camundatest.Shared(t, camundatest.Config{Kind: camundatest.Operaton}))
+	r.deploy(camundatest.Model(r.name, retryConfig("attempts=3 max-elapsed=1h delay=10ms jitter=full")))
 	r.chaos()
 	// The log is dropped, as it would grow.
 	worker := must(camunda.NewWorker(r.url, camunda.WithConcurrency(4), camunda.WithLockDuration(time.Second), camunda.WithLogger(slog.New(slog.DiscardHandler))))

@@ -3,6 +3,7 @@ package camunda
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/retry/retry"
@@ -21,7 +22,13 @@ type AsyncHandler func(ctx context.Context, task *Task) <-chan retry.Result[Vari
 
 const asyncPatience = time.Second
 
-var errNoAnswer = errors.New("camunda: the handler's channel is nil, or was closed without a result")
+// errNoResult is in each error that stands in for a handler's own, so that nobody knows how far it got.
+var errNoResult = errors.New("camunda: the handler gave no result")
+
+var (
+	errNoAnswer = fmt.Errorf("%w: its channel is nil, or was closed without a result", errNoResult)
+	errGoexit   = fmt.Errorf("%w: it called runtime.Goexit", errNoResult)
+)
 
 func (h AsyncHandler) await(ctx context.Context, task *Task) (Variables, error) {
 	answer := h(ctx, task)
@@ -39,7 +46,7 @@ func (h AsyncHandler) await(ctx context.Context, task *Task) (Variables, error) 
 		case <-done:
 			done, late = nil, time.After(asyncPatience)
 		case <-late:
-			return nil, context.Cause(ctx)
+			return nil, fmt.Errorf("%w: %w", errNoResult, context.Cause(ctx))
 		}
 	}
 }
@@ -60,5 +67,3 @@ func (h Handler) start(ctx context.Context, task *Task) <-chan retry.Result[Vari
 	}()
 	return answer
 }
-
-var errGoexit = errors.New("camunda: the handler called runtime.Goexit")

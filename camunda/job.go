@@ -77,9 +77,10 @@ func (j *job) attempt(d *delivery) {
 	lease := j.keepLock(d.at, cancel)
 
 	var result retry.Result[Variables]
-	number := state.Attempts() + 1
+	number, pledge := state.Attempts()+1, pledgeOf(&j.client, d.Task)
 	decision := schedule.policy.Step(ctx, &state, func(ctx context.Context) error {
-		result = j.await(j.topic.handler.start(ctx, fetchedTask(ctx, &j.client, d.Task, number)))
+		result = j.await(pledge.guard(j.topic.handler).start(ctx, fetchedTask(ctx, &j.client, d.Task, number, pledge)))
+		result.Err = pledge.judge(result.Err)
 		if j.fetching.Err() != nil && errors.Is(result.Err, context.Canceled) {
 			cancel(ErrShutdown) // the handler depends on something that has stopped with Run's context
 		}
@@ -90,10 +91,16 @@ func (j *job) attempt(d *delivery) {
 	case lease.taken != nil:
 		j.note(slog.LevelWarn, "the lock was lost, so nothing is reported", lease.taken)
 	case decision.Outcome != attempt.Canceled:
-		j.settle(lease, outcome{task: d.Task, schedule: schedule, state: state, decision: decision, result: result})
+		j.settle(lease, outcome{task: d.Task, schedule: schedule, state: state, pledge: pledge, decision: decision, result: result})
 	case lease.hasLapsed():
 		j.note(slog.LevelWarn, "the lock ran out, so the handler was cancelled", lease.failure)
 	default:
+		// A handler that has returned an ordinary error says that it may run again.
+		if pledge.made.Load() {
+			if err := pledge.write(j.unlocking, nil); err != nil {
+				j.giveUp("the variable "+pledgeVariable+" could not be cleared, so the task will get an incident", err)
+			}
+		}
 		j.unlock()
 	}
 }
@@ -104,7 +111,7 @@ func (j *job) await(answer <-chan retry.Result[Variables]) retry.Result[Variable
 		return result
 	case <-j.awaiting.Done():
 		j.leave(j.errorf("the handler is still running, %v after it was cancelled", handlersEnd))
-		return retry.Result[Variables]{Err: ErrShutdown}
+		return retry.Result[Variables]{Err: fmt.Errorf("%w: %w", errNoResult, ErrShutdown)}
 	}
 }
 

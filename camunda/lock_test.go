@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry/camunda"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 // shortLock runs out within a test, and yet can be kept on a busy machine.
@@ -36,7 +36,7 @@ func TestALockIsKeptForAsLongAsTheHandlerRuns(t *testing.T) {
 		id := r.start(nil)
 		eventually(r, "the first lock would have run out", func() bool { return proxy.count("extendLock") > 5 })
 		close(handler.release)
-		r.endsAt(enginetest.Done, id)
+		r.endsAt(camundatest.Done, id)
 		assert.Len(r, handler.began, 1)
 	})
 }
@@ -57,7 +57,7 @@ func TestALateRenewalDoesNotCutTheWait(t *testing.T) {
 		id := r.start(nil)
 		receive(r, renewed)
 		eventually(r, "the task has failed", func() bool { return r.task(id).Retries != nil })
-		due := must(time.Parse(enginetest.DateLayout, r.task(id).LockExpirationTime))
+		due := must(time.Parse(camundatest.DateLayout, r.task(id).LockExpirationTime))
 		assert.Greater(r, time.Until(due), 8*time.Minute)
 	})
 }
@@ -105,7 +105,7 @@ func TestALockThatCannotBeRenewedCancelsTheHandlerAndCountsNoAttempt(t *testing.
 		assert.ErrorIs(r, receive(r, handler.causes), camunda.ErrLockLost)
 		partitioned.Store(false)
 		close(handler.release)
-		r.endsAt(enginetest.Done, id)
+		r.endsAt(camundatest.Done, id)
 	})
 }
 
@@ -126,7 +126,7 @@ func TestWorkThatEndsAfterItsLockRanOutIsStillReported(t *testing.T) {
 			partitioned.Store(false)
 			return nil, nil
 		}, shortLock)
-		r.endsAt(enginetest.Done, r.start(nil))
+		r.endsAt(camundatest.Done, r.start(nil))
 		assert.EqualValues(r, 1, runs.Load())
 	})
 }
@@ -139,7 +139,7 @@ func TestATaskThatIsFetchedAgainDoesNotRunTwice(t *testing.T) {
 		r.call(http.MethodPost, "/external-task/"+receive(r, handler.began).ID+"/unlock", nil)
 		eventually(r, "the worker has fetched it again", func() bool { return r.locked() == 1 })
 		close(handler.release)
-		r.endsAt(enginetest.Done, id)
+		r.endsAt(camundatest.Done, id)
 		require.NoError(r, stop())
 		assert.Empty(r, handler.began)
 	})
@@ -182,7 +182,7 @@ func TestACopyThatArrivesAfterTheReportIsDropped(t *testing.T) {
 func TestOnlyFreeSlotsAreFetchedFor(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
 		other := newRig(r.T, r.engine)
-		other.deploy(enginetest.Model(other.name, ""))
+		other.deploy(camundatest.Model(other.name, ""))
 		var ids []string
 		for range 4 {
 			ids = append(ids, r.start(nil), other.start(nil))
@@ -200,7 +200,7 @@ func TestOnlyFreeSlotsAreFetchedFor(t *testing.T) {
 		assert.Equal(r, 1, proxy.count("fetchAndLock"), "one poll serves both topics")
 		close(handler.release)
 		for _, id := range ids {
-			r.endsAt(enginetest.Done, id)
+			r.endsAt(camundatest.Done, id)
 		}
 	})
 }
@@ -215,21 +215,28 @@ func TestASuspendedInstanceKeepsItsResultAndGivesUpItsSlot(t *testing.T) {
 		r.call(http.MethodPut, "/process-instance/"+id+"/suspended", map[string]bool{"suspended": true})
 		eventually(r, "the lock has run out", func() bool { return proxy.count("extendLock") > 3 })
 		close(handler.release)
-		r.endsAt(enginetest.Done, r.start(nil))
+		r.endsAt(camundatest.Done, r.start(nil))
 		r.call(http.MethodPut, "/process-instance/"+id+"/suspended", map[string]bool{"suspended": false})
-		r.endsAt(enginetest.Done, id)
+		r.endsAt(camundatest.Done, id)
 		assert.Len(r, handler.began, 1, "only the second instance ran since")
 		assert.Empty(r, handler.causes)
 	})
 }
 
-const victimURL, victimTopic = "CAMUNDA_TEST_VICTIM_URL", "CAMUNDA_TEST_VICTIM_TOPIC"
+const (
+	victimURL     = "CAMUNDA_TEST_VICTIM_URL"
+	victimTopic   = "CAMUNDA_TEST_VICTIM_TOPIC"
+	victimPledges = "CAMUNDA_TEST_VICTIM_PLEDGES"
+)
 
 // runVictim is a worker process that fails once, and then hangs in mid-task until it is killed.
 func runVictim(url string) {
 	worker := must(camunda.NewWorker(url, shortLock))
-	_ = worker.Subscribe(os.Getenv(victimTopic), func(_ context.Context, task *camunda.Task) (camunda.Variables, error) {
+	_ = worker.Subscribe(os.Getenv(victimTopic), func(ctx context.Context, task *camunda.Task) (camunda.Variables, error) {
 		if task.Attempt > 1 {
+			if os.Getenv(victimPledges) != "" && task.AtMostOnce(ctx) != nil {
+				os.Exit(1)
+			}
 			fmt.Println("working")
 			time.Sleep(patience)
 			os.Exit(1)
@@ -241,21 +248,25 @@ func runVictim(url string) {
 	panic(worker.Run(ctx))
 }
 
+func (r *rig) killAWorker(env ...string) {
+	victim := exec.CommandContext(r.Context(), os.Args[0])
+	victim.Env = append(append(os.Environ(), env...), victimURL+"="+r.url, victimTopic+"="+r.name)
+	output := must(victim.StdoutPipe())
+	require.NoError(r, victim.Start())
+	require.Equal(r, "working\n", must(bufio.NewReader(output).ReadString('\n')))
+	require.NoError(r, victim.Process.Kill())
+	require.Error(r, victim.Wait())
+}
+
 func TestAKilledWorkersTaskGoesOnElsewhereAtTheSameAttempt(t *testing.T) {
 	onEngines(t, retryConfig("attempts=2 max-elapsed=1h delay=0s"), func(r *rig) {
 		id := r.start(nil)
-		victim := exec.CommandContext(r.Context(), os.Args[0])
-		victim.Env = append(os.Environ(), victimURL+"="+r.url, victimTopic+"="+r.name)
-		output := must(victim.StdoutPipe())
-		require.NoError(r, victim.Start())
-		require.Equal(r, "working\n", must(bufio.NewReader(output).ReadString('\n')))
-		require.NoError(r, victim.Process.Kill())
-		require.Error(r, victim.Wait())
+		r.killAWorker()
 
 		r.serve(func(_ context.Context, task *camunda.Task) (camunda.Variables, error) {
 			return camunda.Variables{"attempt": task.Attempt}, nil
 		})
-		r.endsAt(enginetest.Done, id)
+		r.endsAt(camundatest.Done, id)
 		assert.EqualValues(r, "2", r.variables(id)["attempt"].Value)
 	})
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/camunda"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/rules"
 )
 
@@ -68,17 +68,17 @@ func TestOutcomes(t *testing.T) {
 
 				for name, attempt := range map[string]string{"fine": "1", "recovers": "3", "slow": "2"} {
 					id := start(name)
-					r.endsAt(enginetest.Done, id)
+					r.endsAt(camundatest.Done, id)
 					assert.EqualValues(r, attempt, r.variables(id)["attempt"].Value, name)
 				}
 
 				id := start("business")
-				r.endsAt(enginetest.Caught, id)
+				r.endsAt(camundatest.Caught, id)
 				for name, want := range map[string]string{"errorCode": "DECLINED", "errorMessage": "no funds", "short": "12.5", "attempt": "1"} {
 					assert.EqualValues(r, want, r.variables(id)[name].Value, name)
 				}
 				id = start("bare business")
-				r.endsAt(enginetest.Caught, id)
+				r.endsAt(camundatest.Caught, id)
 				assert.EqualValues(r, "1", r.variables(id)["attempt"].Value)
 
 				assert.Equal(r, "attempt 1: the bank is busy", r.incident(start("permanent")).Message)
@@ -139,10 +139,10 @@ func TestAnyErrorTextCanBeReported(t *testing.T) {
 
 func TestAModelCanTurnAFailureIntoABPMNError(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
-		model := enginetest.Model(r.name, `<camunda:errorEventDefinition id="map" errorRef="busy" expression="${externalTask.getErrorMessage() == 'the bank is busy'}"/>`)
+		model := camundatest.Model(r.name, `<camunda:errorEventDefinition id="map" errorRef="busy" expression="${externalTask.getErrorMessage() == 'the bank is busy'}"/>`)
 		r.deploy(strings.Replace(model, "<process", `<error id="busy" errorCode="BUSY"/><process`, 1))
 		r.serve(failing(errBusy).handle, camunda.WithPolicy(policy("attempts=1")))
-		r.endsAt(enginetest.Caught, r.start(nil))
+		r.endsAt(camundatest.Caught, r.start(nil))
 	})
 }
 
@@ -192,14 +192,14 @@ func (r *rig) refuses(handler *script, cause string) {
 
 func TestAStructNeedsSpin(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, enginetest.Shared(t, enginetest.Config{Kind: enginetest.Operaton}))
-	r.deploy(enginetest.Model(r.name, ""))
+	r := newRig(t, camundatest.Shared(t, camundatest.Config{Kind: camundatest.Operaton}))
+	r.deploy(camundatest.Model(r.name, ""))
 	r.refuses(returning(camunda.Variables{"order": order{}}), `needs the Spin plugin and its data format for variable "order" (Json)`)
 }
 
 func TestALaterStepThatLacksItsDecisionIsAnIncident(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
-		r.deploy(strings.Replace(enginetest.Model(r.name, ""), `<endEvent id="done"/>`, `<businessRuleTask id="done" camunda:decisionRef="absent"/>`, 1))
+		r.deploy(strings.Replace(camundatest.Model(r.name, ""), `<endEvent id="done"/>`, `<businessRuleTask id="done" camunda:decisionRef="absent"/>`, 1))
 		r.refuses(failing(), "no decision definition deployed with key 'absent'")
 	})
 }

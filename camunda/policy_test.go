@@ -15,8 +15,8 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/camunda"
+	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/internal/enginerest"
-	"github.com/retry/retry/internal/enginetest"
 	"github.com/retry/retry/listeners"
 	"github.com/retry/retry/rules"
 )
@@ -63,14 +63,14 @@ func TestAPolicyDecidesAsInDoThoughEachAttemptHasAnotherWorker(t *testing.T) {
 						assert.Equal(r, []string{"own"}, task.Names())
 						return nil, errBusy
 					}, camunda.WithVariables("own"), camunda.WithLocalVariables()))
-					r.call(http.MethodPut, "/execution/"+r.task(id).ExecutionID+"/localVariables/own", enginetest.Value{Value: 1})
+					r.call(http.MethodPut, "/execution/"+r.task(id).ExecutionID+"/localVariables/own", camundatest.Value{Value: 1})
 					require.NoError(r, worker.Run(ctx))
 				}
 				r.incident(id)
 				assert.Equal(r, want.heard(), got.heard())
 				assert.Empty(r, r.variables(id), "the state is no process variable")
 				history := must(r.engine.History(r.Context(), id))
-				assert.Equal(r, p.NeedsState(), slices.ContainsFunc(history, func(v enginetest.Variable) bool { return v.Name == "retryState" }))
+				assert.Equal(r, p.NeedsState(), slices.ContainsFunc(history, func(v camundatest.Variable) bool { return v.Name == "retryState" }))
 			})
 		})
 	}
@@ -80,7 +80,7 @@ func TestAPolicyWithNoBoundGoesOn(t *testing.T) {
 	onEngines(t, retryConfig("attempts=unlimited delay=1ms"), func(r *rig) {
 		handler := failing(slices.Repeat([]error{errBusy}, 20)...)
 		r.serve(handler.handle)
-		r.endsAt(enginetest.Done, r.start(nil))
+		r.endsAt(camundatest.Done, r.start(nil))
 		assert.EqualValues(r, 21, handler.runs.Load())
 	})
 }
@@ -127,12 +127,12 @@ func TestAnOperatorsCountRulesEvenIfItEqualsTheLastOneReported(t *testing.T) {
 
 func TestWithoutItsStateTheEnginesCountRules(t *testing.T) {
 	t.Parallel()
-	for name, damage := range map[string]func(*rig, enginetest.Task, string){
-		"deleted": func(r *rig, _ enginetest.Task, path string) { r.call(http.MethodDelete, path, nil) },
-		"garbled": func(r *rig, _ enginetest.Task, path string) {
-			r.call(http.MethodPut, path, enginetest.Value{Value: "{"})
+	for name, damage := range map[string]func(*rig, camundatest.Task, string){
+		"deleted": func(r *rig, _ camundatest.Task, path string) { r.call(http.MethodDelete, path, nil) },
+		"garbled": func(r *rig, _ camundatest.Task, path string) {
+			r.call(http.MethodPut, path, camundatest.Value{Value: "{"})
 		},
-		"count changed": func(r *rig, task enginetest.Task, _ string) {
+		"count changed": func(r *rig, task camundatest.Task, _ string) {
 			require.NoError(r, r.engine.SetRetries(r.Context(), task.ID, 2))
 		},
 	} {
@@ -144,7 +144,7 @@ func TestWithoutItsStateTheEnginesCountRules(t *testing.T) {
 				id := r.start(nil)
 				eventually(r, "the task has failed", func() bool { return r.task(id).Retries != nil })
 				task := r.task(id)
-				due := must(time.Parse(enginetest.DateLayout, task.LockExpirationTime))
+				due := must(time.Parse(camundatest.DateLayout, task.LockExpirationTime))
 				assert.WithinRange(r, due, time.Now().Add(55*time.Minute), time.Now().Add(73*time.Minute), "the hint is the wait")
 
 				damage(r, task, "/execution/"+task.ExecutionID+"/localVariables/retryState")
@@ -159,7 +159,7 @@ func TestWithoutItsStateTheEnginesCountRules(t *testing.T) {
 }
 
 func TestTheModelSetsTheScheduleAndTheCodeKeepsItsFilters(t *testing.T) {
-	onEngines(t, enginetest.Property("retries", "PT0S, pt0.01s"), func(r *rig) {
+	onEngines(t, camundatest.Property("retries", "PT0S, pt0.01s"), func(r *rig) {
 		worker := r.worker(camunda.WithRetryProperty("retries"), camunda.WithPolicy(policy("attempts=1")))
 		require.NoError(r, worker.Subscribe(r.name, byCase, camunda.WithTopicPolicy(policy("R9/PT1H").Only(rules.ErrorIn(errBusy)))))
 		run(r, worker)
@@ -184,10 +184,10 @@ func TestAWrongScheduleFallsBackAndIsReportedOnce(t *testing.T) {
 
 // This test runs alone, since any other worker's poll would wake the waiting one too.
 func TestANudgeWakesAWaitingPoll(t *testing.T) {
-	enginetest.OnEach(t, func(t *testing.T, engine *enginetest.Engine) {
+	camundatest.OnEach(t, func(t *testing.T, engine *camundatest.Engine) {
 		t.Helper()
 		r := newRig(t, engine)
-		r.deploy(enginetest.Model(r.name, ""))
+		r.deploy(camundatest.Model(r.name, ""))
 		client := enginerest.Client{HTTP: http.DefaultClient, BaseURL: r.url, WorkerID: "w"}
 		fetch := enginerest.Fetch{MaxTasks: 1, Topics: []enginerest.Topic{{Name: r.name, LockDuration: 600_000}}}
 		r.start(nil)

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry/camunda"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 func (x *exchange) databaseFault() {
@@ -39,8 +39,8 @@ func TestAReportIsSentAgainWithoutRerunningTheHandler(t *testing.T) {
 				})
 				handler := failing(errBusy, nil, camunda.BusinessError("E", ""))
 				stop := r.serve(handler.handle)
-				r.endsAt(enginetest.Done, r.start(nil))
-				r.endsAt(enginetest.Caught, r.start(nil))
+				r.endsAt(camundatest.Done, r.start(nil))
+				r.endsAt(camundatest.Caught, r.start(nil))
 				require.NoError(r, stop())
 				assert.EqualValues(r, 3, handler.runs.Load())
 				assert.NotContains(r, r.logs.String(), "dropped")
@@ -73,7 +73,7 @@ func TestTheLockIsKeptWhileAReportIsSentAgain(t *testing.T) {
 			}
 		})
 		r.serve(failing().handle, shortLock)
-		r.endsAt(enginetest.Done, r.start(nil))
+		r.endsAt(camundatest.Done, r.start(nil))
 	})
 }
 
@@ -94,7 +94,7 @@ func TestAFailingEngineRefusesNothing(t *testing.T) {
 					}
 				})
 				r.serve(failing().handle)
-				r.endsAt(enginetest.Done, r.start(nil))
+				r.endsAt(camundatest.Done, r.start(nil))
 			})
 		})
 	}
@@ -155,12 +155,12 @@ func TestAResultForATaskThatIsGoneIsLogged(t *testing.T) {
 func TestAnEngineRestartIsWaitedOut(t *testing.T) {
 	const password = "s3cr3t:/@"
 	t.Parallel()
-	for _, kind := range []enginetest.Kind{enginetest.Operaton, enginetest.Camunda} {
+	for _, kind := range []camundatest.Kind{camundatest.Operaton, camundatest.Camunda} {
 		t.Run(string(kind), func(t *testing.T) {
-			r := newRig(t, enginetest.New(t, enginetest.Config{Kind: kind, Durable: true, Password: password}))
-			r.deploy(enginetest.Model(r.name, ""))
+			r := newRig(t, camundatest.New(t, camundatest.Config{Kind: kind, Durable: true, Password: password}))
+			r.deploy(camundatest.Model(r.name, ""))
 			handler := newBlocker()
-			r.serve(handler.handle, camunda.WithBasicAuth(enginetest.User, password))
+			r.serve(handler.handle, camunda.WithBasicAuth(camundatest.User, password))
 			id := r.start(nil)
 			receive(r, handler.began)
 
@@ -169,12 +169,12 @@ func TestAnEngineRestartIsWaitedOut(t *testing.T) {
 			r.logs.await(r, "cannot fetch tasks")
 			r.logs.await(r, "cannot report")
 			require.NoError(r, r.engine.Restart(r.Context()))
-			r.endsAt(enginetest.Done, id)
-			r.endsAt(enginetest.Done, r.start(nil))
+			r.endsAt(camundatest.Done, id)
+			r.endsAt(camundatest.Done, r.start(nil))
 			assert.Len(r, handler.began, 1, "only the second instance ran since")
 			assert.Contains(r, r.logs.String(), "the engine is back")
 
-			err := r.serveOnce(camunda.WithBasicAuth(enginetest.User, "s3cr3t, mistyped"))
+			err := r.serveOnce(camunda.WithBasicAuth(camundatest.User, "s3cr3t, mistyped"))
 			assert.ErrorContains(r, err, "did not accept the credentials")
 			assert.NotContains(r, err.Error()+r.logs.String(), "s3cr3t")
 		})

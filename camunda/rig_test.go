@@ -16,7 +16,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/camunda"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 // patience bounds every wait. It is long, so that a busy machine fails no test.
@@ -27,14 +27,14 @@ func TestMain(m *testing.M) {
 		runVictim(url)
 	}
 	_ = flag.Set("test.parallel", "10") // these tests mostly wait
-	defer enginetest.StopShared()
+	defer camundatest.StopShared()
 	m.Run()
 }
 
 // rig is a test's own process and topic on a real engine.
 type rig struct {
 	*testing.T
-	engine *enginetest.Engine
+	engine *camundatest.Engine
 	name   string
 	// url is where workers connect: the engine, or a proxy in front of it.
 	url  string
@@ -43,7 +43,7 @@ type rig struct {
 
 var rigs atomic.Int64
 
-func newRig(t *testing.T, engine *enginetest.Engine) *rig {
+func newRig(t *testing.T, engine *camundatest.Engine) *rig {
 	t.Helper()
 	r := &rig{T: t, engine: engine, name: fmt.Sprint("p", rigs.Add(1)), url: engine.URL, logs: &logBook{}}
 	t.Cleanup(func() {
@@ -58,16 +58,16 @@ func newRig(t *testing.T, engine *enginetest.Engine) *rig {
 func onEngines(t *testing.T, extensions string, test func(*rig)) {
 	t.Helper()
 	t.Parallel()
-	enginetest.OnEach(t, func(t *testing.T, engine *enginetest.Engine) {
+	camundatest.OnEach(t, func(t *testing.T, engine *camundatest.Engine) {
 		t.Helper()
 		t.Parallel()
 		r := newRig(t, engine)
-		r.deploy(enginetest.Model(r.name, extensions))
+		r.deploy(camundatest.Model(r.name, extensions))
 		test(r)
 	})
 }
 
-func retryConfig(text string) string { return enginetest.Property("RETRY_CONFIG", text) }
+func retryConfig(text string) string { return camundatest.Property("RETRY_CONFIG", text) }
 
 // must returns the value of a call that has to succeed.
 func must[T any](value T, err error) T {
@@ -91,7 +91,7 @@ func (r *rig) start(variables map[string]any) string {
 	return id
 }
 
-func (r *rig) await(instance string) enginetest.Ending {
+func (r *rig) await(instance string) camundatest.Ending {
 	r.Helper()
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
@@ -102,24 +102,24 @@ func (r *rig) await(instance string) enginetest.Ending {
 
 func (r *rig) endsAt(endEvent, instance string) {
 	r.Helper()
-	require.Equal(r, enginetest.Ending{EndEvent: endEvent}, r.await(instance))
+	require.Equal(r, camundatest.Ending{EndEvent: endEvent}, r.await(instance))
 }
 
-func (r *rig) incident(instance string) *enginetest.Incident {
+func (r *rig) incident(instance string) *camundatest.Incident {
 	r.Helper()
 	incident := r.await(instance).Incident
 	require.NotNil(r, incident, "the instance ended with no incident")
 	return incident
 }
 
-func (r *rig) variables(instance string) map[string]enginetest.Value {
+func (r *rig) variables(instance string) map[string]camundatest.Value {
 	r.Helper()
 	variables, err := r.engine.Variables(r.Context(), instance)
 	require.NoError(r, err)
 	return variables
 }
 
-func (r *rig) task(instance string) enginetest.Task {
+func (r *rig) task(instance string) camundatest.Task {
 	r.Helper()
 	tasks, err := r.engine.Tasks(r.Context(), instance)
 	require.NoError(r, err)

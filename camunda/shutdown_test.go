@@ -13,7 +13,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/camunda"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 var noGrace = camunda.WithGracePeriod(0)
@@ -47,7 +47,7 @@ func TestShutdownLetsHandlersFinishAndReportsThem(t *testing.T) {
 			return ctx.Err()
 		}))
 		assert.Zero(r, r.count("/external-task", "processInstanceId="+id))
-		r.endsAt(enginetest.Done, id)
+		r.endsAt(camundatest.Done, id)
 	})
 }
 
@@ -58,8 +58,8 @@ func TestAnInterruptedHandlersResultDecides(t *testing.T) {
 		check  func(*rig, string)
 	}{
 		"failure":   {errors.New("connection closed"), (*rig).isUntouched},
-		"success":   {nil, func(r *rig, id string) { r.endsAt(enginetest.Done, id) }},
-		"business":  {camunda.BusinessError("E", ""), func(r *rig, id string) { r.endsAt(enginetest.Caught, id) }},
+		"success":   {nil, func(r *rig, id string) { r.endsAt(camundatest.Done, id) }},
+		"business":  {camunda.BusinessError("E", ""), func(r *rig, id string) { r.endsAt(camundatest.Caught, id) }},
 		"permanent": {retry.Permanent(errFraud), func(r *rig, id string) { assert.Equal(r, "fraud", r.incident(id).Message) }},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -36,6 +36,8 @@ type Task struct {
 	variables map[string]enginerest.Value
 	// load gets what a fetch leaves out. It is nil without an engine.
 	load func(name string, value enginerest.Value) (enginerest.Value, error)
+	// pledge is nil without an engine too.
+	pledge *pledge
 }
 
 // NewTask returns a task at its first attempt, for testing a handler without an engine. Its variables read
@@ -51,13 +53,13 @@ func NewTask(variables Variables) (*Task, error) {
 	return task, nil
 }
 
-func fetchedTask(ctx context.Context, client *enginerest.Client, t *enginerest.Task, attempt int) *Task {
+func fetchedTask(ctx context.Context, client *enginerest.Client, t *enginerest.Task, attempt int, p *pledge) *Task {
 	return &Task{
 		ID: t.ID, Topic: t.Topic, Attempt: attempt, Priority: t.Priority, Properties: t.Properties,
 		BusinessKey: t.BusinessKey, TenantID: t.TenantID,
 		ActivityID: t.ActivityID, ActivityInstanceID: t.ActivityInstanceID, ExecutionID: t.ExecutionID,
 		ProcessInstanceID: t.ProcessInstanceID, ProcessDefinitionID: t.ProcessDefinitionID, ProcessDefinitionKey: t.ProcessDefinitionKey,
-		variables: t.Variables,
+		variables: t.Variables, pledge: p,
 		load: func(name string, value enginerest.Value) (enginerest.Value, error) {
 			return load(ctx, client, t.ExecutionID, name, value)
 		},

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry/camunda"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 // taken returns the tasks that a subscription takes with its first fetch.
@@ -38,7 +38,7 @@ func (r *rig) taken(options []camunda.Option, topicOptions ...camunda.TopicOptio
 	return tasks
 }
 
-func (r *rig) startAt(path, businessKey string, variables map[string]enginetest.Value) (definition string) {
+func (r *rig) startAt(path, businessKey string, variables map[string]camundatest.Value) (definition string) {
 	var instance struct{ DefinitionID string }
 	require.NoError(r, r.engine.Call(r.Context(), http.MethodPost, "/process-definition/key/"+path+"/start",
 		map[string]any{"businessKey": businessKey, "variables": variables}, &instance))
@@ -47,11 +47,11 @@ func (r *rig) startAt(path, businessKey string, variables map[string]enginetest.
 
 func TestFilters(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
-		model := enginetest.Model(r.name, "")
+		model := camundatest.Model(r.name, "")
 		require.NoError(r, r.engine.DeployFor(r.Context(), "acme", model))
 		r.deploy(strings.Replace(model, `<process id="`+r.name, `<process camunda:versionTag="beta" id="other`+r.name, 1))
-		definition := r.startAt(r.name, "plain", map[string]enginetest.Value{"size": {Value: 5}, "region": {Value: "us"}})
-		r.startAt(r.name+"/tenant-id/acme", "tenant", map[string]enginetest.Value{"region": {Value: "eu"}})
+		definition := r.startAt(r.name, "plain", map[string]camundatest.Value{"size": {Value: 5}, "region": {Value: "us"}})
+		r.startAt(r.name+"/tenant-id/acme", "tenant", map[string]camundatest.Value{"region": {Value: "eu"}})
 		r.startAt("other"+r.name, "other", nil)
 
 		for _, c := range []struct {
@@ -81,7 +81,7 @@ func TestFilters(t *testing.T) {
 
 func TestATopicChoosesItsVariables(t *testing.T) {
 	const input = `<camunda:inputOutput><camunda:inputParameter name="input">1</camunda:inputParameter></camunda:inputOutput>`
-	onEngines(t, input+enginetest.Property("color", "red"), func(r *rig) {
+	onEngines(t, input+camundatest.Property("color", "red"), func(r *rig) {
 		id := r.start(map[string]any{"a": 1, "b": 2})
 		task := r.taken(nil)[0]
 		assert.Equal(r, []string{"a", "b", "input"}, task.Names())
@@ -95,7 +95,7 @@ func TestATopicChoosesItsVariables(t *testing.T) {
 
 func TestPriorityComesFirst(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
-		r.deploy(strings.Replace(enginetest.Model(r.name, ""), `id="work"`, `id="work" camunda:taskPriority="${rank}"`, 1))
+		r.deploy(strings.Replace(camundatest.Model(r.name, ""), `id="work"`, `id="work" camunda:taskPriority="${rank}"`, 1))
 		for _, rank := range []int{1, 2, 9, 3, 4} {
 			r.start(map[string]any{"rank": rank})
 		}

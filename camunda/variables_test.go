@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry/camunda"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 type order struct {
@@ -60,10 +60,10 @@ func readAll(task *camunda.Task) (camunda.Variables, error) {
 
 func TestEveryTypeRoundTripsThroughTheEngine(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
-		r.deploy(strings.Replace(enginetest.Model(r.name, ""), `<endEvent id="done"/>`,
+		r.deploy(strings.Replace(camundatest.Model(r.name, ""), `<endEvent id="done"/>`,
 			`<serviceTask id="done" camunda:type="external" camunda:topic="`+r.name+`"/>`, 1))
 		sets := []camunda.Variables{plain}
-		if r.engine.Kind == enginetest.Camunda {
+		if r.engine.Kind == camundatest.Camunda {
 			sets = append(sets, withSpin)
 		}
 		written, read := make(chan camunda.Variables, 1), make(chan camunda.Variables, 1)
@@ -117,7 +117,7 @@ func TestJavaCollectionsComeFromTheNearestScope(t *testing.T) {
 			assert.ErrorContains(r, err, `variable "tags": cannot read java.util.ArrayList as int`)
 			return nil, nil
 		}, camunda.WithPolicy(policy("attempts=1")))
-		r.endsAt(enginetest.Done, r.start(map[string]any{"tags": []string{"outer"}, "outer": []int{1, 2}}))
+		r.endsAt(camundatest.Done, r.start(map[string]any{"tags": []string{"outer"}, "outer": []int{1, 2}}))
 	})
 }
 
@@ -132,7 +132,7 @@ func TestLocalAndTransientVariablesReachOnlyTheMappings(t *testing.T) {
 			"headers": camunda.Transient(camunda.Local(map[string]string{"a": "b"})),
 		}).handle)
 		id := r.start(nil)
-		r.endsAt(enginetest.Done, id)
+		r.endsAt(camundatest.Done, id)
 		assert.Len(r, r.variables(id), 1)
 		assert.Equal(r, "k-50000-b", r.variables(id)["picked"].Value)
 		assert.Len(r, must(r.engine.History(r.Context(), id)), 2)

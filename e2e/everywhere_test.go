@@ -20,7 +20,7 @@ import (
 	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/camunda"
 	"github.com/retry/retry/feign"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/listeners"
 	"github.com/retry/retry/retrytest"
 	"github.com/retry/retry/rules"
@@ -81,8 +81,8 @@ func TestOnePolicyBehavesAlikeEverywhere(t *testing.T) {
 		"transport":   always(throughTransport),
 		"declarative": always(throughDeclarativeClient),
 	}
-	for _, kind := range []enginetest.Kind{enginetest.Operaton, enginetest.Camunda} {
-		drivers[string(kind)] = func(t *testing.T) driver { return throughWorker(enginetest.Shared(t, enginetest.Config{Kind: kind})) }
+	for _, kind := range []camundatest.Kind{camundatest.Operaton, camundatest.Camunda} {
+		drivers[string(kind)] = func(t *testing.T) driver { return throughWorker(camundatest.Shared(t, camundatest.Config{Kind: kind})) }
 	}
 	for name, open := range engines {
 		drivers[name] = func(t *testing.T) driver { return throughScheduler(open(t)) }
@@ -168,10 +168,10 @@ func throughDeclarativeClient(t *testing.T, policy *retry.Policy, s *flakyServic
 	return client.Ping(t.Context()) == nil
 }
 
-func throughWorker(engine *enginetest.Engine) driver {
+func throughWorker(engine *camundatest.Engine) driver {
 	return func(t *testing.T, policy *retry.Policy, s *flakyService) bool {
 		topic := fmt.Sprint("call", time.Now().UnixNano())
-		require.NoError(t, engine.Deploy(t.Context(), enginetest.Model(topic, "")))
+		require.NoError(t, engine.Deploy(t.Context(), camundatest.Model(topic, "")))
 		instance, err := engine.StartInstance(t.Context(), topic, nil)
 		require.NoError(t, err)
 
@@ -184,7 +184,7 @@ func throughWorker(engine *enginetest.Engine) driver {
 		defer cancel()
 		ending, err := engine.Await(ctx, instance)
 		require.NoError(t, err)
-		return ending.EndEvent == enginetest.Done
+		return ending.EndEvent == camundatest.Done
 	}
 }
 

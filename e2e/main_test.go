@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/internal/pgtest"
 	"github.com/retry/retry/tasks"
 	"github.com/retry/retry/tasks/postgres"
@@ -17,7 +17,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	defer enginetest.StopShared()
+	defer camundatest.StopShared()
 	m.Run()
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 const (
@@ -23,9 +23,9 @@ const (
 // BenchmarkWorker sets our worker beside the official Java and JavaScript clients, on one Camunda engine.
 // Each case runs once, whatever b.N is.
 func BenchmarkWorker(b *testing.B) {
-	enginetest.Require(b, "node", "npm")
+	camundatest.Require(b, "node", "npm")
 	commands := commands(b)
-	a := &arena{Engine: enginetest.New(b, enginetest.Config{Kind: enginetest.Camunda, Optimize: true})}
+	a := &arena{Engine: camundatest.New(b, camundatest.Config{Kind: camundatest.Camunda, Optimize: true})}
 	require.NoError(b, a.Deploy(b.Context(), spawner))
 	workers := map[string]*worker{}
 	for name, command := range commands {
@@ -89,7 +89,7 @@ func BenchmarkWorker(b *testing.B) {
 }
 
 // spawner starts instances inside the engine, which is much quicker than a request for each.
-var spawner = enginetest.Definitions(`<process id="spawner" isExecutable="true">
+var spawner = camundatest.Definitions(`<process id="spawner" isExecutable="true">
   <startEvent id="start"/>
   <sequenceFlow id="flow" sourceRef="start" targetRef="spawn"/>
   <serviceTask id="spawn" camunda:expression="${execution.processEngineServices.runtimeService.startProcessInstanceByKey(key, execution.getVariable('variables'))}">
@@ -98,7 +98,7 @@ var spawner = enginetest.Definitions(`<process id="spawner" isExecutable="true">
 </process>`)
 
 type arena struct {
-	*enginetest.Engine
+	*camundatest.Engine
 	topics int
 }
 
@@ -106,7 +106,7 @@ func (a *arena) newTopic(b *testing.B) string {
 	b.Helper()
 	a.topics++
 	topic := fmt.Sprint("topic", a.topics)
-	require.NoError(b, a.Deploy(b.Context(), enginetest.Model(topic, "")))
+	require.NoError(b, a.Deploy(b.Context(), camundatest.Model(topic, "")))
 	return topic
 }
 
@@ -146,7 +146,7 @@ func (a *arena) drain(b *testing.B, tasks, slots, millis int, workers ...*worker
 	require.Equal(b, tasks, completed)
 	var last []struct{ EndTime string }
 	require.NoError(b, a.Call(b.Context(), http.MethodGet, "/history/process-instance?sortBy=endTime&sortOrder=desc&maxResults=1&"+query, nil, &last))
-	ended, err := time.Parse(enginetest.DateLayout, last[0].EndTime)
+	ended, err := time.Parse(camundatest.DateLayout, last[0].EndTime)
 	require.NoError(b, err)
 	result.rate = float64(tasks) / ended.Sub(began).Seconds()
 	return result

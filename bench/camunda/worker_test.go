@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 //go:embed workers/java workers/node
@@ -23,9 +23,9 @@ var peers embed.FS
 // commands builds the workers, and returns the command of each.
 func commands(b *testing.B) map[string][]string {
 	b.Helper()
-	classPath, err := enginetest.Build(b.Context(), peers, "workers/java", "")
+	classPath, err := camundatest.Build(b.Context(), peers, "workers/java", "")
 	require.NoError(b, err)
-	node, err := enginetest.Install(b.Context(), peers, "workers/node", "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund")
+	node, err := camundatest.Install(b.Context(), peers, "workers/node", "npm", "install", "--ignore-scripts", "--no-audit", "--no-fund")
 	require.NoError(b, err)
 	ours := filepath.Join(b.TempDir(), "retry")
 	output, err := exec.CommandContext(b.Context(), "go", "build", "-o", ours, "./workers/retry").CombinedOutput()

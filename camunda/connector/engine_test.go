@@ -17,20 +17,20 @@ import (
 
 	"github.com/retry/retry/camunda"
 	"github.com/retry/retry/camunda/connector"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 var quiet = camunda.WithLogger(slog.New(slog.DiscardHandler))
 
 func TestMain(m *testing.M) {
-	defer enginetest.StopShared()
+	defer camundatest.StopShared()
 	m.Run()
 }
 
 // A stage is one process of a single connector task, on a real engine.
 type stage struct {
 	*testing.T
-	engine *enginetest.Engine
+	engine *camundatest.Engine
 	key    string
 	worker *camunda.Worker
 }
@@ -41,7 +41,7 @@ var stages atomic.Int64
 func onStages(t *testing.T, test func(*stage)) {
 	t.Helper()
 	t.Parallel()
-	enginetest.OnEach(t, func(t *testing.T, engine *enginetest.Engine) {
+	camundatest.OnEach(t, func(t *testing.T, engine *camundatest.Engine) {
 		t.Helper()
 		t.Parallel()
 		worker := must(camunda.NewWorker(engine.URL, quiet, camunda.WithGracePeriod(time.Millisecond)))
@@ -60,7 +60,7 @@ func mapped(variable, output, rest string) string {
 
 func (s *stage) deploy(topic, retryConfig string, mappings ...string) {
 	s.Helper()
-	model := enginetest.Model(s.key, enginetest.Property("RETRY_CONFIG", retryConfig)+
+	model := camundatest.Model(s.key, camundatest.Property("RETRY_CONFIG", retryConfig)+
 		"<camunda:inputOutput>"+strings.Join(mappings, "")+"</camunda:inputOutput>")
 	require.NoError(s, s.engine.Deploy(s.Context(), strings.Replace(model, `topic="`+s.key, `topic="`+topic, 1)))
 }
@@ -90,7 +90,7 @@ func (s *stage) start(variables map[string]any) string {
 	return must(s.engine.StartInstance(s.Context(), s.key, variables))
 }
 
-func (s *stage) await(instance string) enginetest.Ending {
+func (s *stage) await(instance string) camundatest.Ending {
 	ctx, cancel := context.WithTimeout(s.Context(), 90*time.Second)
 	defer cancel()
 	return must(s.engine.Await(ctx, instance))
@@ -99,7 +99,7 @@ func (s *stage) await(instance string) enginetest.Ending {
 // result waits for the instance to reach endEvent, and returns its variables as text.
 func (s *stage) result(instance, endEvent string) map[string]string {
 	s.Helper()
-	require.Equal(s, enginetest.Ending{EndEvent: endEvent}, s.await(instance))
+	require.Equal(s, camundatest.Ending{EndEvent: endEvent}, s.await(instance))
 	texts := map[string]string{}
 	for name, variable := range must(s.engine.Variables(s.Context(), instance)) {
 		texts[name] = fmt.Sprint(variable.Value)
@@ -143,8 +143,8 @@ func TestCustomConnectorOnAnEngine(t *testing.T) {
 		s.run()
 
 		assert.Equal(s, map[string]string{"given": "1.5", "note": "not an input", "total": "300.0", "hasNote": "false"},
-			s.result(s.start(map[string]any{"given": 1.5, "note": "not an input"}), enginetest.Done))
-		assert.Equal(s, "NEGATIVE", s.result(s.start(map[string]any{"given": -1}), enginetest.Caught)["errorCode"])
+			s.result(s.start(map[string]any{"given": 1.5, "note": "not an input"}), camundatest.Done))
+		assert.Equal(s, "NEGATIVE", s.result(s.start(map[string]any{"given": -1}), camundatest.Caught)["errorCode"])
 		assert.Contains(s, s.incident(s.start(map[string]any{"given": "lots"})), `input parameter "amount": "lots" is not a number`)
 	})
 }
@@ -158,7 +158,7 @@ func TestHTTPConnectorOnAnEngine(t *testing.T) {
 		}, connector.WithBearerToken(service.URL, "SECRET-token"))
 
 		instance := s.start(map[string]any{"order": 12, "payload": "not an input"})
-		got := s.result(instance, enginetest.Done)
+		got := s.result(instance, camundatest.Done)
 		assert.Equal(s, []string{"404", "none", "7"}, []string{got["status"], got["text"], got["id"]})
 		sent := service.seen()[0]
 		assert.Equal(s, []string{"12", "Bearer SECRET-token", ""}, []string{sent.header.Get("X-Order"), sent.header.Get("Authorization"), sent.body})
@@ -175,7 +175,7 @@ func TestMappingPicksFromAResponseAtTheLimit(t *testing.T) {
 		s.serveHTTP(service, "GET", []string{mapped("tail", "response", fmt.Sprintf(".substring(%d)", size-3)), mapped("id", "headers", "['X-Id']")})
 
 		instance := s.start(nil)
-		assert.Equal(s, map[string]string{"tail": "end", "id": "7"}, s.result(instance, enginetest.Done))
+		assert.Equal(s, map[string]string{"tail": "end", "id": "7"}, s.result(instance, camundatest.Done))
 		for _, variable := range must(s.engine.History(s.Context(), instance)) {
 			assert.NotEqual(s, "response", variable.Name)
 		}
@@ -187,7 +187,7 @@ func TestEngineWaitsAsRetryAfterSaysAndTheKeyStays(t *testing.T) {
 	onStages(t, func(s *stage) {
 		service := newService(s.T, answer(503, "", "Retry-After: 2"), abort, answer(201, ""))
 		s.serveHTTP(service, "POST", []string{input("useIdempotencyKey", "true"), mapped("status", "statusCode", "")})
-		assert.Equal(s, "201", s.result(s.start(nil), enginetest.Done)["status"])
+		assert.Equal(s, "201", s.result(s.start(nil), camundatest.Done)["status"])
 
 		calls := service.seen()
 		require.Len(s, calls, 3)
@@ -196,7 +196,7 @@ func TestEngineWaitsAsRetryAfterSaysAndTheKeyStays(t *testing.T) {
 		assert.NotEmpty(s, key)
 		assert.Equal(s, []string{key, key}, []string{calls[1].header.Get("Idempotency-Key"), calls[2].header.Get("Idempotency-Key")})
 
-		s.result(s.start(nil), enginetest.Done)
+		s.result(s.start(nil), camundatest.Done)
 		assert.NotEqual(s, key, service.seen()[3].header.Get("Idempotency-Key"))
 	})
 }
@@ -231,5 +231,29 @@ func TestShutdownIsAnIncidentOnlyForWhatIsUnsafeToResend(t *testing.T) {
 		released := must(s.engine.Tasks(s.Context(), get))[0]
 		assert.Nil(s, released.Retries)
 		assert.Empty(s, released.LockExpirationTime)
+	})
+}
+
+func TestAPostWhoseWorkerLostItsTaskIsNotSentAgain(t *testing.T) {
+	onStages(t, func(s *stage) {
+		arrived := make(chan struct{}, 2)
+		service := newService(s.T, func(w http.ResponseWriter, r *http.Request) {
+			arrived <- struct{}{}
+			hang(w, r)
+		})
+		s.worker = must(camunda.NewWorker(s.engine.URL, quiet, camunda.WithGracePeriod(0), camunda.WithConcurrency(1), camunda.WithLockDuration(time.Hour)))
+		s.serveHTTP(service, "POST", nil)
+		instance := s.start(nil)
+		<-arrived
+
+		// To the next worker, this is how a task looks whose first one died.
+		task := must(s.engine.Tasks(s.Context(), instance))[0]
+		require.NoError(s, s.engine.Call(s.Context(), http.MethodPost, "/external-task/"+task.ID+"/lock", map[string]any{"workerId": task.WorkerID, "lockDuration": 1}, nil))
+		s.worker = must(camunda.NewWorker(s.engine.URL, quiet))
+		require.NoError(s, connector.RegisterHTTP(s.worker, connector.AllowOrigins(service.URL), connector.WithTopicOptions(camunda.ForProcessKeys(s.key))))
+		s.run()
+
+		assert.Contains(s, s.incident(instance), "never reported")
+		assert.Len(s, service.seen(), 1)
 	})
 }

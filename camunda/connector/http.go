@@ -38,8 +38,8 @@ var (
 // Any status is a result for the model to judge, but for those of
 // [feign.Transient]. A transient failure goes back to the engine, to be retried
 // as the policy and any Retry-After say. If the request may have been applied
-// and is not safe to resend, as package feign defines that, it is an incident.
-// So is any other failure, and a Retry-After of over a day.
+// and is not safe to resend, as package feign defines that, it is an incident,
+// even if the worker died. So is any other failure, and a Retry-After of over a day.
 func RegisterHTTP(worker *camunda.Worker, options ...HTTPOption) error {
 	c, err := newHTTPConnector(options)
 	if err != nil {
@@ -71,6 +71,11 @@ func (c *httpConnector) call(ctx context.Context, in httpInput) (httpOutput, err
 	g := &gate{connector: c, ctx: ctx, header: req.Header}
 	if err := g.admit(req); err != nil {
 		return httpOutput{}, err
+	}
+	if !exchange.Repeatable(req) {
+		if err := Task(ctx).AtMostOnce(ctx); err != nil {
+			return httpOutput{}, err
+		}
 	}
 	client := c.client
 	client.CheckRedirect = g.redirect

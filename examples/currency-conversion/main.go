@@ -17,7 +17,7 @@ import (
 	"os/signal"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/listeners"
 )
 
@@ -30,17 +30,17 @@ func main() {
 	log.SetFlags(0)
 	log.Printf("Starting %s...", *kind)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, enginetest.Kind(*kind), log.New(os.Stdout, "", 0))
+	err := run(ctx, camundatest.Kind(*kind), log.New(os.Stdout, "", 0))
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, kind enginetest.Kind, out *log.Logger) error {
+func run(ctx context.Context, kind camundatest.Kind, out *log.Logger) error {
 	rates := httptest.NewServer(rateService())
 	defer rates.Close()
-	engine, err := enginetest.Start(ctx, enginetest.Config{Kind: kind})
+	engine, err := camundatest.Start(ctx, camundatest.Config{Kind: kind})
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func run(ctx context.Context, kind enginetest.Kind, out *log.Logger) error {
 	return errors.Join(err, <-stopped)
 }
 
-func convertEach(ctx context.Context, engine *enginetest.Engine, ratesURL string, out *log.Logger) error {
+func convertEach(ctx context.Context, engine *camundatest.Engine, ratesURL string, out *log.Logger) error {
 	if err := engine.Deploy(ctx, model); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func convertEach(ctx context.Context, engine *enginetest.Engine, ratesURL string
 	return nil
 }
 
-func describeEnding(ctx context.Context, engine *enginetest.Engine, instance string) (string, error) {
+func describeEnding(ctx context.Context, engine *camundatest.Engine, instance string) (string, error) {
 	ending, err := engine.Await(ctx, instance)
 	if err != nil {
 		return "", err

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 const want = `The rate service is healthy:
@@ -31,8 +31,8 @@ The rate service is down:
 `
 
 func TestEachStateOfTheServiceMeetsItsEnding(t *testing.T) {
-	enginetest.Require(t)
-	for _, kind := range []enginetest.Kind{enginetest.Operaton, enginetest.Camunda} {
+	camundatest.Require(t)
+	for _, kind := range []camundatest.Kind{camundatest.Operaton, camundatest.Camunda} {
 		t.Run(string(kind), func(t *testing.T) {
 			var out strings.Builder
 			require.NoError(t, run(t.Context(), kind, log.New(&out, "", 0)))

@@ -18,7 +18,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/backoff"
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/listeners"
 	"github.com/retry/retry/rules"
 )
@@ -32,15 +32,15 @@ func main() {
 	log.SetFlags(0)
 	log.Printf("Starting %s...", *kind)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, enginetest.Kind(*kind), os.Stdout)
+	err := run(ctx, camundatest.Kind(*kind), os.Stdout)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, kind enginetest.Kind, out io.Writer) error {
-	engine, err := enginetest.Start(ctx, enginetest.Config{Kind: kind})
+func run(ctx context.Context, kind camundatest.Kind, out io.Writer) error {
+	engine, err := camundatest.Start(ctx, camundatest.Config{Kind: kind})
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func run(ctx context.Context, kind enginetest.Kind, out io.Writer) error {
 	return errors.Join(err, <-stopped)
 }
 
-func pay(ctx context.Context, engine *enginetest.Engine, out io.Writer) error {
+func pay(ctx context.Context, engine *camundatest.Engine, out io.Writer) error {
 	for _, card := range []string{"good", "flaky", "empty", "unknown", "offline"} {
 		fmt.Fprintf(out, "card %q\n", card)
 		instance, err := engine.StartInstance(ctx, "payment", map[string]any{"card": card})

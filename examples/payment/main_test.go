@@ -7,16 +7,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/retry/retry/internal/enginetest"
+	"github.com/retry/retry/internal/camundatest"
 )
 
 func TestEachCardMeetsItsOutcome(t *testing.T) {
-	enginetest.Require(t)
+	camundatest.Require(t)
 	// The worker writes too, and a file, unlike a buffer, takes writes from any goroutine.
 	read, write, err := os.Pipe()
 	require.NoError(t, err)
 	defer read.Close()
-	require.NoError(t, run(t.Context(), enginetest.Operaton, write))
+	require.NoError(t, run(t.Context(), camundatest.Operaton, write))
 	require.NoError(t, write.Close())
 	output, err := io.ReadAll(read)
 	require.NoError(t, err)

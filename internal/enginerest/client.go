@@ -50,7 +50,7 @@ func (c *Client) exchange(ctx context.Context, method, path string, in any, want
 	if err != nil {
 		return nil, err
 	}
-	if method == http.MethodPost {
+	if method != http.MethodGet {
 		req.Header["Content-Type"] = []string{"application/json"}
 	}
 	if c.Authorize != nil {

@@ -3,6 +3,7 @@ package enginerest
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"time"
 )
 
@@ -41,6 +42,11 @@ func (c *Client) Report(ctx context.Context, id string, report Report) error {
 		Report
 		WorkerID string `json:"workerId"`
 	}{report, c.WorkerID}, nil)
+}
+
+// SetLocal sets a local variable of an execution at once, apart from any report.
+func (c *Client) SetLocal(ctx context.Context, execution, name string, value Value) error {
+	return c.call(ctx, http.MethodPut, "/execution/"+url.PathEscape(execution)+"/localVariables/"+url.PathEscape(name), value, nil)
 }
 
 // Renew makes this worker's lock last for d from now, even if it has expired, provided that no other

@@ -1,8 +1,8 @@
-// Package enginetest builds, starts and drives a real Operaton or Camunda 7 engine on loopback, for tests,
+// Package camundatest builds, starts and drives a real Operaton or Camunda 7 engine on loopback, for tests,
 // benchmarks and examples. It needs Java 17 and Maven.
 //
 // It shares no code with the worker, so what it reads is an independent view of the engine.
-package enginetest
+package camundatest
 
 import (
 	"bufio"
@@ -56,13 +56,13 @@ type Engine struct {
 // Start builds the engine if that was not done before, and returns when it is ready. The context bounds only the start.
 func Start(ctx context.Context, config Config) (*Engine, error) {
 	if config.Kind != Operaton && config.Kind != Camunda {
-		return nil, fmt.Errorf("enginetest: unknown engine %q; use %s or %s", config.Kind, Operaton, Camunda)
+		return nil, fmt.Errorf("camundatest: unknown engine %q; use %s or %s", config.Kind, Operaton, Camunda)
 	}
 	classPath, err := Build(ctx, fixture, "fixture", string(config.Kind))
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "enginetest")
+	dir, err := os.MkdirTemp("", "camundatest")
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (e *Engine) Restart(ctx context.Context) error {
 		return err
 	}
 	if err := jvm.Start(); err != nil {
-		return fmt.Errorf("enginetest: %w", err)
+		return fmt.Errorf("camundatest: %w", err)
 	}
 	e.jvm = jvm
 
@@ -109,10 +109,10 @@ func (e *Engine) Restart(ctx context.Context) error {
 		}
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("enginetest: starting %s: %w", e.Kind, ctx.Err())
+		return fmt.Errorf("camundatest: starting %s: %w", e.Kind, ctx.Err())
 	}
 	output, _ := os.ReadFile(log.Name())
-	return fmt.Errorf("enginetest: %s did not start:\n%s", e.Kind, output)
+	return fmt.Errorf("camundatest: %s did not start:\n%s", e.Kind, output)
 }
 
 func (e *Engine) arguments() []string {

@@ -1,4 +1,4 @@
-package enginetest
+package camundatest
 
 import (
 	"bytes"
@@ -59,7 +59,7 @@ func (e *Engine) send(ctx context.Context, method, path, contentType string, bod
 	case err != nil:
 		return err
 	case resp.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("enginetest: %s %s: %s: %s", method, path, resp.Status, answer)
+		return fmt.Errorf("camundatest: %s %s: %s: %s", method, path, resp.Status, answer)
 	case out == nil:
 		return nil
 	}

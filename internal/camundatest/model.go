@@ -1,4 +1,4 @@
-package enginetest
+package camundatest
 
 import "fmt"
 
@@ -32,7 +32,7 @@ func Model(name, extensions string) string {
 // Definitions makes a BPMN document of process elements.
 func Definitions(processes string) string {
 	return `<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" xmlns:camunda="http://camunda.org/schema/1.0/bpmn"` +
-		` targetNamespace="urn:enginetest">` + processes + `</definitions>`
+		` targetNamespace="urn:camundatest">` + processes + `</definitions>`
 }
 
 // Property returns the XML of one extension property.

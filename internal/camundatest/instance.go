@@ -1,4 +1,4 @@
-package enginetest
+package camundatest
 
 import (
 	"context"
@@ -57,7 +57,7 @@ func (e *Engine) Await(ctx context.Context, instance string) (Ending, error) {
 		}
 		select {
 		case <-ctx.Done():
-			return Ending{}, fmt.Errorf("enginetest: instance %s is still running: %w", instance, ctx.Err())
+			return Ending{}, fmt.Errorf("camundatest: instance %s is still running: %w", instance, ctx.Err())
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

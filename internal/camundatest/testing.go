@@ -1,4 +1,4 @@
-package enginetest
+package camundatest
 
 import (
 	"context"

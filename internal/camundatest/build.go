@@ -1,4 +1,4 @@
-package enginetest
+package camundatest
 
 import (
 	"context"
@@ -45,7 +45,7 @@ func Install(ctx context.Context, sources fs.FS, root, command string, args ...s
 	if err != nil {
 		return "", err
 	}
-	cache = filepath.Join(cache, "retry-enginetest")
+	cache = filepath.Join(cache, "retry-camundatest")
 	lock, err := lockDir(cache)
 	if err != nil {
 		return "", err
@@ -66,7 +66,7 @@ func Install(ctx context.Context, sources fs.FS, root, command string, args ...s
 	cmd := exec.CommandContext(ctx, command, args...)
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("enginetest: %s: %w\n%s", cmd, err, out)
+		return "", fmt.Errorf("camundatest: %s: %w\n%s", cmd, err, out)
 	}
 	return dir, os.WriteFile(stamp, nil, 0o600)
 }
@@ -97,7 +97,7 @@ func lockDir(dir string) (*os.File, error) {
 	}
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
 		file.Close()
-		return nil, fmt.Errorf("enginetest: locking %s: %w", dir, err)
+		return nil, fmt.Errorf("camundatest: locking %s: %w", dir, err)
 	}
 	return file, nil
 }
