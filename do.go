@@ -11,11 +11,35 @@ import (
 // [Error] describes. If ctx has already ended, it runs nothing. A panic in op
 // passes through.
 func (p *Policy) Do(ctx context.Context, op func(context.Context) error) error {
-	var c call
-	for p.advance(ctx, &c, op) {
-		p.sleep(ctx, c.last.Delay)
+	if !p.quiet || ctx.Err() != nil {
+		return p.loop(ctx, new(call), op)
 	}
-	return c.last.Err
+	// Most calls succeed at once, and then a quiet policy has nothing to do.
+	var began time.Duration
+	if p.timed {
+		began = time.Since(processTime)
+	}
+	err := op(ctx)
+	if err == nil {
+		return nil
+	}
+	var c call
+	if !p.record(ctx, &c, processTime.Add(began), err) {
+		return c.last.Err
+	}
+	return p.loop(ctx, &c, op)
+}
+
+// loop takes a call to its end, beginning with any wait that it is due.
+func (p *Policy) loop(ctx context.Context, c *call, op func(context.Context) error) error {
+	for {
+		if c.last.Delay > 0 {
+			p.sleep(ctx, c.last.Delay)
+		}
+		if !p.advance(ctx, c, op) {
+			return c.last.Err
+		}
+	}
 }
 
 // DoValue is like [Policy.Do] for an operation with a result. With an error, it
@@ -54,27 +78,30 @@ type call struct {
 // or must wait for c.last.Delay. It reports whether it must wait.
 func (p *Policy) advance(ctx context.Context, c *call, op func(context.Context) error) bool {
 	for ctx.Err() == nil {
-		var began, ended time.Time // each is read only if something needs it
+		var began time.Time
 		if p.timed && (c.state.attempts == 0 || p.resetAfter > 0) {
 			began = p.now()
 		}
-		err := p.run(ctx, op)
-		if err == nil && len(p.listeners) == 0 {
-			// Nobody will ask how long it took.
-			p.budget.earn()
-			c.last.Err = nil
+		if !p.record(ctx, c, began, p.run(ctx, op)) {
 			return false
 		}
-		if p.timed {
-			ended = p.now()
-		}
-		c.last = p.decide(ctx, &c.state, p.budget, err, began, ended)
-		if c.last.Outcome != attempt.Retrying || c.last.Delay > 0 {
-			return c.last.Outcome == attempt.Retrying
+		if c.last.Delay > 0 {
+			return true
 		}
 	}
 	c.last.Err = p.interrupted(ctx, &c.state, c.last)
 	return false
+}
+
+// record decides on an attempt that has just ended, and reports whether
+// another follows.
+func (p *Policy) record(ctx context.Context, c *call, began time.Time, err error) bool {
+	var ended time.Time
+	if p.timed && (err != nil || len(p.listeners) > 0) {
+		ended = p.now()
+	}
+	c.last = p.decide(ctx, &c.state, p.budget, err, began, ended)
+	return c.last.Outcome == attempt.Retrying
 }
 
 // run makes one attempt.

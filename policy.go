@@ -30,6 +30,7 @@ type Policy struct {
 	seed           uint64
 	seeded         bool
 	timed          bool // whether anything reads the elapsed time
+	quiet          bool // whether a success needs nothing done, nor any clock but the system's
 }
 
 // New returns a policy that retries the failures which rule matches, after the
@@ -54,6 +55,7 @@ func (p *Policy) derive(change func(*Policy)) *Policy {
 	q := *p
 	change(&q)
 	q.timed = q.rule.ReadsTime() || q.backoff.Needs()&waittree.Failure != 0 || len(q.listeners) > 0 || q.resetAfter > 0
+	q.quiet = len(q.listeners) == 0 && q.budget == nil && q.attemptTimeout == 0 && q.clock == nil
 	return &q
 }
 

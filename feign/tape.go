@@ -37,6 +37,7 @@ type tape struct {
 	err      error       // what ended the source
 	reader   *tapeReader // nil once that is closed
 	fetching bool        // the goroutine is reading the source
+	filling  bool        // and goes on for as long as there is room
 	held     bool        // a new reader may follow, so the tape must not spill
 	spilled  bool        // kept is gone, and the reader reads the source itself
 	released bool        // no new reader will follow
@@ -109,10 +110,12 @@ func (t *tape) head(wait time.Duration) []byte {
 	defer t.mu.Unlock()
 	deadline := time.Now().Add(wait)
 	defer time.AfterFunc(wait, t.wake).Stop()
-	for t.err == nil && len(t.kept) <= t.limit && time.Until(deadline) > 0 {
+	t.filling = true
+	for t.hasRoom() && time.Until(deadline) > 0 {
 		t.fetch()
 		t.changed.Wait()
 	}
+	t.filling = false
 	return slices.Clone(t.kept[:min(len(t.kept), t.limit)])
 }
 
@@ -123,19 +126,26 @@ func (t *tape) fetch() {
 		return
 	}
 	t.fetching = true
-	size := len(t.kept)
-	if size == cap(t.kept) {
-		t.kept = slices.Grow(t.kept, min(max(3*size, t.first), t.limit+1-size))
-	}
-	room := t.kept[size:min(cap(t.kept), t.limit+1)]
 	go func() {
-		n, err := t.source.Read(room)
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.kept, t.err, t.fetching = t.kept[:size+n], err, false
+		for again := true; again; again = t.filling && t.hasRoom() {
+			size := len(t.kept)
+			if size == cap(t.kept) {
+				t.kept = slices.Grow(t.kept, min(max(3*size, t.first), t.limit+1-size))
+			}
+			room := t.kept[size:min(cap(t.kept), t.limit+1)]
+			t.mu.Unlock()
+			n, err := t.source.Read(room)
+			t.mu.Lock()
+			t.kept, t.err = t.kept[:size+n], err
+		}
+		t.fetching = false
 		t.changed.Broadcast()
 	}()
 }
+
+func (t *tape) hasRoom() bool { return t.err == nil && len(t.kept) <= t.limit }
 
 func (t *tape) wake() {
 	t.mu.Lock()
