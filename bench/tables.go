@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,18 +12,33 @@ import (
 
 // tables returns Markdown: the comparisons, and then the cases with no peer.
 func tables(cases []*benchCase) string {
-	var compared, alone strings.Builder
+	var compared, alone []*benchCase
 	for _, c := range cases {
-		var figures []string
+		if len(c.peers(c.units[0])) > 0 {
+			compared = append(compared, c)
+		} else {
+			alone = append(alone, c)
+		}
+	}
+	var out []string
+	if len(compared) > 0 {
+		out = append(out, comparisons(compared))
+	}
+	if len(alone) > 0 {
+		out = append(out, timings(alone))
+	}
+	return strings.Join(out, "\n")
+}
+
+func comparisons(cases []*benchCase) string {
+	var b strings.Builder
+	b.WriteString("| Case | Measure | retry | Peers, best first | Lead |\n|---|---|---|---|---|\n")
+	for _, c := range cases {
 		name := c.name
 		for _, unit := range c.units {
 			mine, ok := c.value(ours, unit)
-			if !ok || unit == "B/op" && len(c.peers(unit)) == 0 {
-				continue
-			}
 			peers := c.peers(unit)
-			if len(peers) == 0 {
-				figures = append(figures, strings.TrimSuffix(figure(mine, unit)+" "+unit, " ns/op"))
+			if !ok || len(peers) == 0 {
 				continue
 			}
 			measure := label(unit)
@@ -33,21 +49,46 @@ func tables(cases []*benchCase) string {
 			for _, p := range peers {
 				list = append(list, p.name+" "+figure(p.value, unit))
 			}
-			fmt.Fprintf(&compared, "| %s | %s | %s | %s | %s |\n", name, measure, figure(mine, unit), strings.Join(list, ", "), lead(mine, peers[0].value, unit))
+			fmt.Fprintf(&b, "| %s | %s | %s | %s | %s |\n", name, measure, figure(mine, unit), strings.Join(list, ", "), lead(mine, peers[0].value, unit))
 			name = ""
 		}
-		if len(figures) > 0 {
-			fmt.Fprintf(&alone, "| %s | %s |\n", c.name, strings.Join(figures, ", "))
+	}
+	return b.String()
+}
+
+var size = regexp.MustCompile(`\d+`)
+
+// timings puts cases that differ only in a size on one row.
+func timings(cases []*benchCase) string {
+	var names []string
+	rows := map[string][]*benchCase{}
+	for _, c := range cases {
+		name := size.ReplaceAllString(c.name, "N")
+		if rows[name] == nil {
+			names = append(names, name)
+		}
+		rows[name] = append(rows[name], c)
+	}
+	var b strings.Builder
+	b.WriteString("| Case with no peer | N | retry |\n|---|---|---|\n")
+	for _, name := range names {
+		var sizes, figures []string
+		for _, c := range rows[name] {
+			sizes, figures = append(sizes, size.FindString(c.name)), append(figures, c.summary(len(rows[name]) == 1))
+		}
+		fmt.Fprintf(&b, "| %s | %s | %s |\n", name, strings.Join(sizes, "; "), strings.Join(figures, "; "))
+	}
+	return b.String()
+}
+
+func (c *benchCase) summary(withAllocations bool) string {
+	var figures []string
+	for _, unit := range c.units {
+		if value, ok := c.value(ours, unit); ok && unit != "B/op" && (withAllocations || unit != "allocs/op") {
+			figures = append(figures, strings.TrimSuffix(figure(value, unit)+" "+unit, " ns/op"))
 		}
 	}
-	var out []string
-	if compared.Len() > 0 {
-		out = append(out, "| Case | Measure | retry | Peers, best first | Lead |\n|---|---|---|---|---|\n"+compared.String())
-	}
-	if alone.Len() > 0 {
-		out = append(out, "| Case with no peer | retry |\n|---|---|\n"+alone.String())
-	}
-	return strings.Join(out, "\n")
+	return strings.Join(figures, ", ")
 }
 
 type peer struct {

@@ -20,6 +20,8 @@ BenchmarkDrain/tuned_up/by=retry-2 1 800 tasks/s
 BenchmarkDrain/tuned_up/by=slow-2 1 10 tasks/s
 BenchmarkDrain/tuned_up/by=quick-2 1 1000 tasks/s
 BenchmarkParse/by=retry-2 1 25 ns/op 0 allocs/op
+BenchmarkList/10_items/by=retry-2 1 5 ns/op
+BenchmarkList/100_items/by=retry-2 1 50 ns/op
 `))
 	require.NoError(t, err)
 	assert.Equal(t, `| Case | Measure | retry | Peers, best first | Lead |
@@ -27,8 +29,9 @@ BenchmarkParse/by=retry-2 1 25 ns/op 0 allocs/op
 | Get | added time | 50ns | quick 200ns, slow 12.3µs | 4x |
 | Drain, tuned up | tasks/s | 800 | quick 1000, slow 10 | **0.8x** |
 
-| Case with no peer | retry |
-|---|---|
-| Parse | 25ns, 0 allocs/op |
+| Case with no peer | N | retry |
+|---|---|---|
+| Parse |  | 25ns, 0 allocs/op |
+| List, N items | 10; 100 | 5ns; 50ns |
 `, tables(cases))
 }

@@ -21,7 +21,7 @@ type collection json.RawMessage
 // decode returns a value in the Go type that encodes to it.
 func decode(v enginerest.Value) (any, error) {
 	if isNull(v) {
-		return nil, nil //nolint:nilnil // nil is the value
+		return nil, nil // nil is the value
 	}
 	switch v.Type {
 	case typeString:

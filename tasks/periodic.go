@@ -62,7 +62,7 @@ func (k *kind) tick(deployed, now, from, due time.Time) Record {
 	if due.IsZero() || due.After(endOfTime) {
 		due = endOfTime
 	}
-	data, _ := json.Marshal(plan{k.schedule.String(), from.UTC(), deployed.UTC()}) //nolint:errchkjson // these times are in range
+	data, _ := json.Marshal(plan{k.schedule.String(), from.UTC(), deployed.UTC()}) // these times are in range
 	return Record{Info: Info{Kind: k.name, Key: tickKey, State: Waiting, Payload: data, EnqueuedAt: now, DueAt: due}}
 }
 

@@ -29,7 +29,7 @@ func handOver(path string) error {
 // there it is the account that Debian's package creates.
 func owner() (*syscall.Credential, error) {
 	if os.Geteuid() != 0 {
-		return nil, nil //nolint:nilnil // nil is how os/exec spells the current user
+		return nil, nil // nil is how os/exec spells the current user
 	}
 	account, err := user.Lookup("postgres")
 	if err != nil {

@@ -36,7 +36,7 @@ func open(t *testing.T, db *pgxpool.Pool, opts ...postgres.Option) *postgres.Eng
 
 func TestConforms(t *testing.T) {
 	server := pgtest.Start(t)
-	enginetest.Run(t, func(t *testing.T) tasks.Engine { return open(t, connect(t, server.NewDatabase(t))) }) //nolint:thelper // a factory
+	enginetest.Run(t, func(t *testing.T) tasks.Engine { return open(t, connect(t, server.NewDatabase(t))) })
 }
 
 type name string

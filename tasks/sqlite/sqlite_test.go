@@ -28,7 +28,7 @@ func tempFile(t *testing.T) string {
 }
 
 func TestConforms(t *testing.T) {
-	enginetest.Run(t, func(t *testing.T) tasks.Engine { return open(t, tempFile(t)) }) //nolint:thelper // a factory
+	enginetest.Run(t, func(t *testing.T) tasks.Engine { return open(t, tempFile(t)) })
 }
 
 func TestTasksArePartOfTheCallersTransaction(t *testing.T) {
