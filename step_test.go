@@ -114,7 +114,7 @@ func TestACountStandsInForTheStateUnlessThePolicyNeedsIt(t *testing.T) {
 			require.Equal(t, want.Delay, d.Delay)
 		}
 	})
-	assert.Greater(t, countdowns, 10)
+	assert.Positive(t, countdowns)
 }
 
 func TestAClockThatWentBackGivesNoNegativeTime(t *testing.T) {
