@@ -123,3 +123,24 @@ func TestOutcomeIsIndependentOfOperandOrder(t *testing.T) {
 		require.Equal(t, run(operands), run(rapid.Permutation(operands).Draw(t, "order")))
 	})
 }
+
+// With no listener, budget, timeout or clock, Do makes its first attempt by a shorter way.
+func TestAnUnobservedCallBehavesAsAnObservedOne(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		policy := retrytest.Policies(errBusy, errFatal).Draw(t, "policy")
+		script := retrytest.Scripts(errBusy, errFatal).Draw(t, "script")
+		want := retrytest.Run(policy, script)
+		rapid.SyncTest(t, func(t *rapid.T) {
+			start, attempts := time.Now(), 0
+			err := policy.Do(context.Background(), func(context.Context) error {
+				attempts++
+				reply := script(attempts)
+				time.Sleep(reply.Took)
+				return reply.Err
+			})
+			require.Equal(t, want.Err, err)
+			require.Equal(t, want.Attempts, attempts)
+			require.Equal(t, want.Elapsed, time.Since(start))
+		})
+	})
+}
