@@ -17,15 +17,15 @@ import (
 
 func TestSoakEngines(t *testing.T) {
 	t.Run("memory", func(t *testing.T) {
-		soakScheduler(t, tasks.New(tasks.Memory(), soakRetention), func() {})
+		soakScheduler(t, tasks.New(tasks.Memory(), soakRetention, soakWorkers), func() {})
 	})
 	t.Run("sqlite", func(t *testing.T) {
-		soakScheduler(t, database(filepath.Join(t.TempDir(), "tasks.db")).scheduler(t, soakRetention), func() {})
+		soakScheduler(t, database(filepath.Join(t.TempDir(), "tasks.db")).scheduler(t, soakRetention, soakWorkers), func() {})
 	})
 	t.Run("postgres", func(t *testing.T) {
 		db := database(pgtest.DSN(t))
 		raw := db.raw(t)
-		soakScheduler(t, db.scheduler(t, soakRetention, tasks.WithLogger(slog.New(slog.DiscardHandler))), func() {
+		soakScheduler(t, db.scheduler(t, soakRetention, soakWorkers, tasks.WithLogger(slog.New(slog.DiscardHandler))), func() {
 			_, err := raw.ExecContext(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 				WHERE datname = current_database() AND query LIKE '%JobGetAvailable%' AND pid <> pg_backend_pid()`)
 			require.NoError(t, err)
@@ -33,7 +33,12 @@ func TestSoakEngines(t *testing.T) {
 	})
 }
 
-var soakRetention = tasks.WithRetention(time.Hour, 200)
+var (
+	soakRetention = tasks.WithRetention(time.Hour, 200)
+	// Each worker's goroutine is kept once it has been needed, so with many their
+	// number would depend on chance.
+	soakWorkers = tasks.WithWorkers(8)
+)
 
 // soakScheduler has handlers fail, panic and be canceled, and restarts the
 // scheduler every tenth round.
@@ -58,6 +63,11 @@ func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
 
 	stop, rounds := start(t, sched), 0
 	soak.Run(t, func() {
+		// A restart comes first, so that nothing is measured on a scheduler that is still starting.
+		if rounds++; rounds%10 == 0 {
+			stop()
+			stop = run(t, sched)
+		}
 		_, err := numbers.EnqueueMany(t.Context(), reqs)
 		require.NoError(t, err)
 		fault()
@@ -67,10 +77,6 @@ func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
 			if len(waiting)+len(listAll(t, sched, tasks.Filter{Kind: "number", State: tasks.Running})) == 0 {
 				break
 			}
-		}
-		if rounds++; rounds%10 == 0 {
-			stop()
-			stop = run(t, sched)
 		}
 	})
 	stop()
