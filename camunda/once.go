@@ -46,9 +46,13 @@ type pledge struct {
 
 // pledgeOf takes the variable out of the handler's sight.
 func pledgeOf(client *enginerest.Client, task *enginerest.Task) *pledge {
-	holder, _ := unmarshal[string](task.Variables[pledgeVariable].Value)
-	delete(task.Variables, pledgeVariable)
-	return &pledge{client: client, task: task, broken: holder == task.ID}
+	p := &pledge{client: client, task: task}
+	if variable, found := task.Variables[pledgeVariable]; found {
+		holder, _ := unmarshal[string](variable.Value)
+		p.broken = holder == task.ID
+		delete(task.Variables, pledgeVariable)
+	}
+	return p
 }
 
 func (p *pledge) write(ctx context.Context, holder any) error {
