@@ -8,17 +8,23 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
 )
 
-const usage = `retry explains retry policies, and runs commands under them.
+// A subcommand is what may follow "retry". Its run returns the exit status.
+type subcommand struct {
+	name, arguments, summary string
+	run                      func(args []string) int
+}
 
-Usage:
-  retry explain [flags] POLICY
-  retry run [flags] -- COMMAND [ARG...]
-
-Add -h to either for its flags.
-` + policyHelp
+var subcommands = []subcommand{
+	{"explain", "[flags] POLICY", "print what a policy does in an outage", explain},
+	{"run", "[flags] -- COMMAND [ARG...]", "run a command until it succeeds", run},
+}
 
 const policyHelp = `
 A POLICY has one of three forms:
@@ -49,19 +55,31 @@ func main() { os.Exit(dispatch(os.Args[1:])) }
 
 func dispatch(args []string) int {
 	if len(args) == 0 {
-		fmt.Fprintf(os.Stderr, "%s", usage)
+		printUsage(os.Stderr)
 		return statusUsage
 	}
-	switch args[0] {
-	case "explain":
-		return explain(args[1:])
-	case "run":
-		return run(args[1:])
-	case "help", "-h", "-help", "--help":
-		fmt.Printf("%s", usage)
+	if slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]) {
+		printUsage(os.Stdout)
 		return 0
 	}
-	return fail(statusUsage, fmt.Errorf("retry: unknown command %q; the commands are explain and run", args[0]))
+	var names []string
+	for _, c := range subcommands {
+		if c.name == args[0] {
+			return c.run(args[1:])
+		}
+		names = append(names, c.name)
+	}
+	return fail(statusUsage, fmt.Errorf("retry: unknown command %q; the commands are %s", args[0], strings.Join(names, ", ")))
+}
+
+func printUsage(out io.Writer) {
+	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	_, _ = fmt.Fprintln(w, "Usage:")
+	for _, c := range subcommands {
+		_, _ = fmt.Fprintf(w, "  retry %s %s\t%s\n", c.name, c.arguments, c.summary)
+	}
+	_, _ = fmt.Fprintf(w, "\nAdd -h to a command for its flags.\n%s", policyHelp)
+	_ = w.Flush()
 }
 
 func newFlags(name, help string) *flag.FlagSet {
