@@ -73,31 +73,6 @@ func (e Enqueuer[T]) EnqueueMany(ctx context.Context, reqs []T) ([]Info, error) 
 	return infos(recs), nil
 }
 
-// EnqueueJSON adds a task of a registered kind, due now, from the JSON of its
-// request. Text that does not fit the request type, or has fields that the type
-// lacks, gives [ErrInvalid].
-func (s *Scheduler) EnqueueJSON(ctx context.Context, kind string, request []byte) (Info, error) {
-	switch k := s.kind(kind); {
-	case k == nil:
-		return Info{}, fmt.Errorf("%w: the kind %q is not registered", ErrNotFound, kind)
-	case k.enqueueJSON == nil:
-		return Info{}, invalidf("the kind %q is periodic, and takes no request", kind)
-	default:
-		return k.enqueueJSON(ctx, request)
-	}
-}
-
-func (e Enqueuer[T]) enqueueJSON(ctx context.Context, request []byte) (Info, error) {
-	if err := checkSize(request); err != nil {
-		return Info{}, err
-	}
-	req, err := payload.Parse[T](request)
-	if err != nil {
-		return Info{}, invalidf("the request does not decode: %w", err)
-	}
-	return e.Enqueue(ctx, req)
-}
-
 func (e Enqueuer[T]) record(ctx context.Context, req T, now, at time.Time) (Record, error) {
 	if at.After(endOfTime) {
 		return Record{}, invalidf("the due time %v is after %s", at, endOfTime.Format(time.DateOnly))

@@ -31,8 +31,8 @@ type kind struct {
 
 	// handle is nil if this process only enqueues the kind.
 	handle func(ctx context.Context, payload []byte) error
-	// enqueueJSON is nil if the kind is periodic.
-	enqueueJSON func(ctx context.Context, request []byte) (Info, error)
+	// parse makes a task of the JSON of a request. It is nil if the kind is periodic.
+	parse func(ctx context.Context, request []byte) (Record, error)
 }
 
 var kindName = regexp.MustCompile(`^[\w.:/-]{1,100}$`)

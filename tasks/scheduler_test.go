@@ -197,7 +197,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		"limit 1001":       failure(sched.List(ctx, tasks.Filter{Limit: 1001})),
 		`state "done"`:     failure(sched.List(ctx, tasks.Filter{State: "done"})),
 		`cursor "2"`:       failure(sched.List(ctx, tasks.Filter{After: "2"})),
-		"order.Total":      failure(sched.EnqueueJSON(ctx, "order", []byte(`{"Total": "5"}`))),
+		`"Total" must be`:  failure(sched.EnqueueJSON(ctx, "order", []byte(`{"Total": "5"}`))),
 		"over the limit o": failure(sched.EnqueueJSON(ctx, "order", make([]byte, tasks.MaxPayload+1))),
 		"is periodic":      failure(sched.EnqueueJSON(ctx, "report", []byte(`{}`))),
 	} {

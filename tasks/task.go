@@ -32,7 +32,7 @@ func Register[T any](s *Scheduler, name string, handler func(context.Context, T)
 	}
 	k := &kind{name: name, policy: DefaultPolicy(), blank: payload.Blank[T]()}
 	t := &Task[T]{Enqueuer[T]{sched: s, kind: k, into: s.engine}}
-	k.enqueueJSON = t.enqueueJSON
+	k.parse = t.parse
 	if handler != nil {
 		k.handle = func(ctx context.Context, data []byte) error {
 			req, err := payload.Decode[T](data)

@@ -75,16 +75,3 @@ func Decode[T any](data []byte) (T, error) {
 	}
 	return req, fmt.Errorf("%w: %w", ErrUnknownField, err)
 }
-
-// Parse is [Decode] for text that a person typed or pasted.
-func Parse[T any](text []byte) (T, error) {
-	var none T
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
-	switch {
-	case len(text) == 0 || string(text) == "null":
-		return none, errors.New("it is empty; an object without fields is written {}")
-	case !utf8.Valid(text):
-		return none, errNotUTF8
-	}
-	return Decode[T](text)
-}

@@ -107,21 +107,6 @@ func TestEncodeRefusesNil(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestParseTakesTextAsTyped(t *testing.T) {
-	for _, text := range []string{`{"ID":7}`, "\uFEFF {\r\n\t\"id\" : 7\r\n}\r\n", "\u00a0{\"Id\":7}\u00a0"} {
-		got, err := payload.Parse[Base]([]byte(text))
-		require.NoError(t, err)
-		require.Equal(t, Base{7}, got)
-	}
-	for text, want := range map[string]string{
-		" ": "empty", "null": "empty", `{"ID":7} {"ID":8}`: "after top-level value", `{"ID":7}}`: "after top-level value",
-		`{"ID":"7"}`: "Base.ID", `{"Number":7}`: `unknown field "Number"`, `{"ID":`: "unexpected end", "\"\xff\"": "UTF-8",
-	} {
-		_, err := payload.Parse[Base]([]byte(text))
-		require.ErrorContains(t, err, want, text)
-	}
-}
-
 func FuzzTextSurvivesOrIsRefused(f *testing.F) {
 	for _, seed := range []string{"", "a\x00<b>", "\xff", "\uFFFD", `\ufffd`, `\\ufffd`, "\\\xff", "\u2028"} {
 		f.Add(seed)
