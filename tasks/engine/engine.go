@@ -64,7 +64,7 @@ type Engine interface {
 	// without tasks. q has no After or Limit.
 	Count(ctx context.Context, q Query, by Grouping) (map[string]int64, error)
 
-	// Kinds describes each kind that is paused, or has a waiting task or totals.
+	// Kinds describes each kind of which there is something to say.
 	// Its cost does not grow with the number of tasks.
 	Kinds(ctx context.Context) (map[string]Kind, error)
 
@@ -95,8 +95,9 @@ type Inserter interface {
 type Action int
 
 const (
-	// Retry is [Engine.Wake] for failed or canceled tasks. It passes over
-	// superseded tasks, and those with the key [TickKey].
+	// Retry is [Engine.Wake] for failed or canceled tasks, and for waiting ones that
+	// have Attempts and are not due yet. It passes over superseded tasks, and those
+	// with the key [TickKey].
 	Retry Action = iota + 1
 	// Cancel is [Engine.Cancel] for waiting or running tasks. It passes over those
 	// with the key [TickKey].

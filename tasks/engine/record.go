@@ -76,6 +76,8 @@ const History = time.Hour
 // Kind is what an [Engine] knows of one kind of task.
 type Kind struct {
 	Paused bool
+	// DownSince is when the kind's dependency went down, as a node said at DownSeen.
+	DownSince, DownSeen time.Time
 	// NextID and NextDue belong to the waiting task that is due first, suspect or
 	// not. They are zero if none waits.
 	NextID  int64

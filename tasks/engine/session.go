@@ -65,6 +65,10 @@ type Session interface {
 	// node lacks. It must not hold up claims, results or leases.
 	Backlog(ctx context.Context) (map[string]int64, error)
 
+	// SetDown stores [Kind.DownSince], which may be zero, and sets [Kind.DownSeen]
+	// to now. The latest call from any node counts.
+	SetDown(ctx context.Context, kind string, since time.Time) error
+
 	// Close saves totals, ends the work in the background and frees connections,
 	// giving up when ctx ends. No other call is in progress or follows. A claim
 	// that was not finished is left to be rescued.
