@@ -33,6 +33,10 @@ type Config struct {
 	Durable bool
 	// Password turns on basic authentication, for the user [User].
 	Password string
+	// DateFormat is a pattern of Java's SimpleDateFormat that replaces the REST API's own.
+	DateFormat string
+	// TimeZone is the JVM's, such as Asia/Tokyo. The default is the machine's.
+	TimeZone string
 	// Optimize trades a slower start for the JVM's best code, as a benchmark needs.
 	Optimize bool
 }
@@ -122,18 +126,24 @@ func (e *Engine) arguments() []string {
 	} else {
 		args = append(args, "-XX:TieredStopAtLevel=1")
 	}
+	if e.TimeZone != "" {
+		args = append(args, "-Duser.timezone="+e.TimeZone)
+	}
 	database := "mem:engine;DB_CLOSE_DELAY=-1"
 	if e.Durable {
 		database = "file:" + filepath.Join(e.dir, "engine") + ";WRITE_DELAY=0"
 	}
 	prefix := "--" + string(e.Kind) + ".bpm."
-	args = append(args, "-cp", e.classPath, "fixture.Engine",
+	args = append(args, "-cp", e.classPath, "fixture.Engine", "--fixture.engine="+string(e.Kind),
 		"--server.address=127.0.0.1", "--server.port="+e.port, "--server.shutdown=immediate",
 		"--spring.datasource.url=jdbc:h2:"+database,
 		"--spring.main.banner-mode=off", "--logging.level.root=warn",
 		prefix+"generic-properties.properties.enforceHistoryTimeToLive=false")
+	if e.DateFormat != "" {
+		args = append(args, "--fixture.date-format="+e.DateFormat)
+	}
 	if e.Password != "" {
-		args = append(args, "--fixture.auth="+string(e.Kind), prefix+"admin-user.id="+User, prefix+"admin-user.password="+e.Password)
+		args = append(args, "--fixture.auth=true", prefix+"admin-user.id="+User, prefix+"admin-user.password="+e.Password)
 	}
 	return args
 }

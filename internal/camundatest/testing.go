@@ -2,6 +2,7 @@ package camundatest
 
 import (
 	"context"
+	"os"
 	"sync"
 	"testing"
 
@@ -61,10 +62,15 @@ func StopShared() {
 	clear(shared.engines)
 }
 
-// OnEach runs test as a subtest on the shared engine of each kind.
+// OnEach runs test as a subtest on the shared engine of each kind, or only of the kind that the
+// variable RETRY_ENGINE names.
 func OnEach(t *testing.T, test func(*testing.T, *Engine)) {
 	t.Helper()
-	for _, kind := range []Kind{Operaton, Camunda} {
+	kinds := []Kind{Operaton, Camunda}
+	if only := os.Getenv("RETRY_ENGINE"); only != "" {
+		kinds = []Kind{Kind(only)}
+	}
+	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) { test(t, Shared(t, Config{Kind: kind})) })
 	}
 }
