@@ -20,7 +20,7 @@ type Handler func(ctx context.Context, task *Task) (Variables, error)
 // Once ctx has ended, the worker waits one more second for the answer, and then takes the work to have stopped.
 type AsyncHandler func(ctx context.Context, task *Task) <-chan retry.Result[Variables]
 
-const asyncPatience = time.Second
+const asyncGrace = time.Second
 
 // errNoResult is in each error that stands in for a handler's own, so that nobody knows how far it got.
 var errNoResult = errors.New("camunda: the handler gave no result")
@@ -44,7 +44,7 @@ func (h AsyncHandler) await(ctx context.Context, task *Task) (Variables, error) 
 			}
 			return result.Value, result.Err
 		case <-done:
-			done, late = nil, time.After(asyncPatience)
+			done, late = nil, time.After(asyncGrace)
 		case <-late:
 			return nil, fmt.Errorf("%w: %w", errNoResult, context.Cause(ctx))
 		}

@@ -77,10 +77,10 @@ func (j *job) attempt(d *delivery) {
 	lease := j.keepLock(d.at, cancel)
 
 	var result retry.Result[Variables]
-	number, pledge := state.Attempts()+1, pledgeOf(&j.client, d.Task)
+	number, marker := state.Attempts()+1, markerOf(&j.client, d.Task)
 	decision := schedule.policy.Step(ctx, &state, func(ctx context.Context) error {
-		result = j.await(pledge.guard(j.topic.handler).start(ctx, fetchedTask(ctx, &j.client, d.Task, number, pledge)))
-		result.Err = pledge.judge(result.Err)
+		result = j.await(marker.guard(j.topic.handler).start(ctx, fetchedTask(ctx, &j.client, d.Task, number, marker)))
+		result.Err = marker.judge(result.Err)
 		if j.fetching.Err() != nil && errors.Is(result.Err, context.Canceled) {
 			cancel(ErrShutdown) // the handler depends on something that has stopped with Run's context
 		}
@@ -91,14 +91,14 @@ func (j *job) attempt(d *delivery) {
 	case lease.taken != nil:
 		j.note(slog.LevelWarn, "the lock was lost, so nothing is reported", lease.taken)
 	case decision.Outcome != attempt.Canceled:
-		j.settle(lease, outcome{task: d.Task, schedule: schedule, state: state, pledge: pledge, decision: decision, result: result})
+		j.report(lease, outcome{task: d.Task, schedule: schedule, state: state, marker: marker, decision: decision, result: result})
 	case lease.hasLapsed():
 		j.note(slog.LevelWarn, "the lock ran out, so the handler was cancelled", lease.failure)
 	default:
 		// A handler that has returned an ordinary error says that it may run again.
-		if pledge.made.Load() {
-			if err := pledge.write(j.unlocking, nil); err != nil {
-				j.giveUp("the variable "+pledgeVariable+" could not be cleared, so the task will get an incident", err)
+		if marker.made.Load() {
+			if err := marker.write(j.unlocking, nil); err != nil {
+				j.giveUp("the variable "+markerVariable+" could not be cleared, so the task will get an incident", err)
 			}
 		}
 		j.unlock()

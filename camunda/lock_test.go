@@ -224,9 +224,9 @@ func TestASuspendedInstanceKeepsItsResultAndGivesUpItsSlot(t *testing.T) {
 }
 
 const (
-	victimURL     = "CAMUNDA_TEST_VICTIM_URL"
-	victimTopic   = "CAMUNDA_TEST_VICTIM_TOPIC"
-	victimPledges = "CAMUNDA_TEST_VICTIM_PLEDGES"
+	victimURL        = "CAMUNDA_TEST_VICTIM_URL"
+	victimTopic      = "CAMUNDA_TEST_VICTIM_TOPIC"
+	victimAtMostOnce = "CAMUNDA_TEST_VICTIM_AT_MOST_ONCE"
 )
 
 // runVictim is a worker process that fails once, and then hangs in mid-task until it is killed.
@@ -234,7 +234,7 @@ func runVictim(url string) {
 	worker := must(camunda.NewWorker(url, shortLock))
 	_ = worker.Subscribe(os.Getenv(victimTopic), func(ctx context.Context, task *camunda.Task) (camunda.Variables, error) {
 		if task.Attempt > 1 {
-			if os.Getenv(victimPledges) != "" && task.AtMostOnce(ctx) != nil {
+			if os.Getenv(victimAtMostOnce) != "" && task.AtMostOnce(ctx) != nil {
 				os.Exit(1)
 			}
 			fmt.Println("working")

@@ -1,6 +1,7 @@
 package camunda
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -57,6 +58,8 @@ func WithBearerToken(token string) Option {
 	header := "Bearer " + strings.TrimSpace(token)
 	return func(w *Worker) {
 		w.client.Authorize = func(r *http.Request) { r.Header.Set("Authorization", header) }
-		w.badToken = strings.TrimSpace(token) == "" || strings.ContainsFunc(header, func(r rune) bool { return r < ' ' || r > '~' })
+		if strings.TrimSpace(token) == "" || strings.ContainsFunc(header, func(r rune) bool { return r < ' ' || r > '~' }) {
+			w.invalid(errors.New("the bearer token is empty, or has a character that no header can hold"))
+		}
 	}
 }

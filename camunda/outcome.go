@@ -15,7 +15,7 @@ type outcome struct {
 	task *enginerest.Task
 	schedule
 	state    retry.State
-	pledge   *pledge
+	marker   *marker
 	decision retry.Decision
 	result   retry.Result[Variables]
 }
@@ -64,7 +64,7 @@ func (o outcome) failure(message string, cause error, retries int) enginerest.Re
 	return enginerest.Report{
 		Message:        errtext.Storable(message, maxMessage),
 		Failure:        &enginerest.Failure{Details: errtext.Storable(details, maxDetails), Retries: retries},
-		LocalVariables: o.pledge.settleIn(store(o.policy, o.task.ID, o.state, retries)),
+		LocalVariables: o.marker.clearIn(store(o.policy, o.task.ID, o.state, retries)),
 	}
 }
 

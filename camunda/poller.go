@@ -69,7 +69,7 @@ func (p *poller) run() error {
 func (p *poller) poll(wait time.Duration) (tasks []*enginerest.Task, err error) {
 	began := time.Now()
 	// Ending at the next due time works even where a nudge would reach another node of a cluster.
-	end := p.dues.next(began, began.Add(wait))
+	end := p.dueTimes.next(began, began.Add(wait))
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
@@ -91,13 +91,13 @@ func (p *poller) poll(wait time.Duration) (tasks []*enginerest.Task, err error) 
 func (p *poller) nudgeUntil(answered <-chan struct{}, served, end time.Time) {
 	for {
 		var ring <-chan time.Time
-		if due := p.dues.next(served, end); due.Before(end) {
+		if due := p.dueTimes.next(served, end); due.Before(end) {
 			ring = time.After(time.Until(due))
 		}
 		select {
 		case <-answered:
 			return
-		case <-p.dues.added:
+		case <-p.dueTimes.added:
 		case <-ring:
 			served = time.Now()
 			p.group.Go(func() {

@@ -27,17 +27,17 @@ type session struct {
 	reporting context.Context // reports are sent
 	unlocking context.Context // locks are released
 
-	free  slots
-	jobs  jobs
-	dues  dues
-	group sync.WaitGroup
+	free     slots
+	jobs     jobs
+	dueTimes dueTimes
+	group    sync.WaitGroup
 
 	leftMu sync.Mutex
 	left   []error // what the shutdown could not finish
 }
 
 func newSession(w *Worker) *session {
-	return &session{Worker: w, free: newSlots(w.slots), jobs: jobs{byID: map[string]*job{}}, dues: newDues()}
+	return &session{Worker: w, free: newSlots(w.slots), jobs: jobs{byID: map[string]*job{}}, dueTimes: newDueTimes()}
 }
 
 func (s *session) run(ctx context.Context) error {

@@ -34,7 +34,7 @@ func WithTopicPolicy(policy *retry.Policy) TopicOption {
 // WithVariables fetches only the variables that are named, which may be none. The default is all.
 func WithVariables(names ...string) TopicOption {
 	return func(t *topic) error {
-		t.query.Variables = slices.Concat(t.query.Variables, names, []string{stateVariable, pledgeVariable})
+		t.query.Variables = slices.Concat(t.query.Variables, names, []string{stateVariable, markerVariable})
 		return nil
 	}
 }

@@ -30,7 +30,8 @@ type Worker struct {
 	grace    time.Duration
 	priority bool
 	log      *slog.Logger
-	badToken bool
+	// optionErr holds what was wrong with the options.
+	optionErr error
 	// ownClient is the HTTP client that the worker made, and whose connections it must close.
 	ownClient *http.Client
 
@@ -89,11 +90,12 @@ func (w *Worker) check() error {
 		return fmt.Errorf("the lock duration is %v, and must be at least %v", w.lock, minLock)
 	case w.grace < 0:
 		return fmt.Errorf("the grace period is %v, and must not be negative", w.grace)
-	case w.badToken:
-		return errors.New("the bearer token is empty, or has a character that no header can hold")
 	}
-	return nil
+	return w.optionErr
 }
+
+// invalid makes NewWorker fail with err.
+func (w *Worker) invalid(err error) { w.optionErr = errors.Join(w.optionErr, err) }
 
 func newID() string {
 	host, _ := os.Hostname() // only there for an operator to read

@@ -32,6 +32,9 @@ type Task struct {
 	WorkerID             string            `json:"workerId"`
 	LockExpirationTime   string            `json:"lockExpirationTime"`
 	Retries              *int              `json:"retries"` // nil before the first failure
+	ErrorMessage         string            `json:"errorMessage"`
+	CreateTime           string            `json:"createTime"` // from Camunda 7.21
+	VersionTag           string            `json:"processDefinitionVersionTag"`
 	Priority             int64             `json:"priority"`
 	BusinessKey          string            `json:"businessKey"`
 	TenantID             string            `json:"tenantId"`

@@ -7,10 +7,10 @@ import (
 	"github.com/retry/retry/internal/errtext"
 )
 
-// settle tells the engine an outcome, or raises an incident if the engine will not have it.
-func (j *job) settle(l *lease, o outcome) {
+// report tells the engine an outcome, or raises an incident if the engine will not have it.
+func (j *job) report(l *lease, o outcome) {
 	report, err := o.report()
-	c := &courier{job: j, lease: l, fetchedRetries: o.task.Retries, report: report}
+	c := &reporter{job: j, lease: l, fetchedRetries: o.task.Retries, report: report}
 	var cause string
 	if err != nil {
 		cause = errtext.Message(err)
@@ -19,12 +19,12 @@ func (j *job) settle(l *lease, o outcome) {
 	}
 	if cause != "" {
 		j.note(slog.LevelError, "a result was refused, and becomes an incident", errors.New(cause))
-		c = &courier{job: j, lease: l, report: o.incident(cause, err)}
+		c = &reporter{job: j, lease: l, report: o.incident(cause, err)}
 		err = c.deliver()
 	}
 	switch {
 	case err == nil && c.schedulesRetry():
-		j.dues.add(o.decision.Delay)
+		j.dueTimes.add(o.decision.Delay)
 	case err == nil:
 	case errors.Is(err, errGone) && c.unanswered:
 		// An earlier send has ended it.

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// dues holds the times at which the retries that this worker scheduled fall due. The engine does not
+// dueTimes holds the times at which the retries that this worker scheduled fall due. The engine does not
 // wake a waiting fetch for those.
-type dues struct {
+type dueTimes struct {
 	origin time.Time
 	// added signals that the earliest time has changed.
 	added chan struct{}
@@ -20,16 +20,16 @@ type dues struct {
 const (
 	// dueTick merges times that are close, which bounds the rate of fetches.
 	dueTick = 4 * time.Millisecond
-	// maxDues bounds the memory. The latest times give way, and ordinary polling finds their tasks.
-	maxDues = 1 << 16
+	// maxDueTimes bounds the memory. The latest times give way, and ordinary polling finds their tasks.
+	maxDueTimes = 1 << 16
 	// maxDueWait keeps the arithmetic from overflowing.
 	maxDueWait = 366 * 24 * time.Hour
 )
 
-func newDues() dues { return dues{origin: time.Now(), added: make(chan struct{}, 1)} }
+func newDueTimes() dueTimes { return dueTimes{origin: time.Now(), added: make(chan struct{}, 1)} }
 
 // add notes a retry that falls due after wait.
-func (d *dues) add(wait time.Duration) {
+func (d *dueTimes) add(wait time.Duration) {
 	// The engine rounds the wait up to a millisecond.
 	tick := (time.Since(d.origin) + min(wait, maxDueWait) + time.Millisecond).Truncate(dueTick) + dueTick
 	d.mu.Lock()
@@ -39,7 +39,7 @@ func (d *dues) add(wait time.Duration) {
 		return
 	}
 	d.ticks = slices.Insert(d.ticks, i, tick)
-	d.ticks = d.ticks[:min(len(d.ticks), maxDues)]
+	d.ticks = d.ticks[:min(len(d.ticks), maxDueTimes)]
 	if i == 0 {
 		select {
 		case d.added <- struct{}{}:
@@ -49,7 +49,7 @@ func (d *dues) add(wait time.Duration) {
 }
 
 // next forgets the times up to served, and returns the first after that, or limit if that is sooner.
-func (d *dues) next(served, limit time.Time) time.Time {
+func (d *dueTimes) next(served, limit time.Time) time.Time {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	i, _ := slices.BinarySearch(d.ticks, served.Sub(d.origin)+1)

@@ -10,9 +10,9 @@ import (
 	"github.com/retry/retry/internal/enginerest"
 )
 
-// pledgeVariable is the task's local variable that holds its id, from [Task.AtMostOnce] until the attempt
+// markerVariable is the task's local variable that holds its id, from [Task.AtMostOnce] until the attempt
 // has been accounted for. Any other value means nothing.
-const pledgeVariable = "retryUnreported"
+const markerVariable = "retryUnreported"
 
 const advice = "it had begun work that is not safe to repeat and may have been applied, so check that before you retry this task"
 
@@ -25,18 +25,18 @@ var errUnreported = errors.New("camunda: an earlier attempt never reported; " + 
 //
 // Go on only if it returns nil. On a task from [NewTask] it does nothing.
 func (t *Task) AtMostOnce(ctx context.Context) error {
-	if t.pledge == nil {
+	if t.marker == nil {
 		return nil
 	}
-	t.pledge.made.Store(true) // a write that fails may arrive all the same
-	if err := t.pledge.write(ctx, t.pledge.task.ID); err != nil {
+	t.marker.made.Store(true) // a write that fails may arrive all the same
+	if err := t.marker.write(ctx, t.marker.task.ID); err != nil {
 		return fmt.Errorf("camunda: noting an attempt that must not be repeated: %w", err)
 	}
 	return nil
 }
 
-// pledge is the state of pledgeVariable during one attempt.
-type pledge struct {
+// marker is the state of markerVariable during one attempt.
+type marker struct {
 	client *enginerest.Client
 	task   *enginerest.Task
 	// broken is set if an earlier attempt made one, and never reported.
@@ -44,29 +44,29 @@ type pledge struct {
 	made   atomic.Bool
 }
 
-// pledgeOf takes the variable out of the handler's sight.
-func pledgeOf(client *enginerest.Client, task *enginerest.Task) *pledge {
-	p := &pledge{client: client, task: task}
-	if variable, found := task.Variables[pledgeVariable]; found {
+// markerOf takes the variable out of the handler's sight.
+func markerOf(client *enginerest.Client, task *enginerest.Task) *marker {
+	p := &marker{client: client, task: task}
+	if variable, found := task.Variables[markerVariable]; found {
 		holder, _ := unmarshal[string](variable.Value)
 		p.broken = holder == task.ID
-		delete(task.Variables, pledgeVariable)
+		delete(task.Variables, markerVariable)
 	}
 	return p
 }
 
-func (p *pledge) write(ctx context.Context, holder any) error {
+func (p *marker) write(ctx context.Context, holder any) error {
 	value, err := encode(holder)
 	if err != nil {
 		return err
 	}
 	return briefly.Do(ctx, func(ctx context.Context) error {
-		return p.client.SetLocal(ctx, p.task.ExecutionID, pledgeVariable, value)
+		return p.client.SetLocal(ctx, p.task.ExecutionID, markerVariable, value)
 	})
 }
 
-// guard returns handler, or after a broken pledge one that raises the incident.
-func (p *pledge) guard(handler Handler) Handler {
+// guard returns handler, or after a broken marker one that raises the incident.
+func (p *marker) guard(handler Handler) Handler {
 	if !p.broken {
 		return handler
 	}
@@ -74,21 +74,21 @@ func (p *pledge) guard(handler Handler) Handler {
 }
 
 // judge makes err permanent if the work had begun, and the handler did not live to say how far it got.
-func (p *pledge) judge(err error) error {
+func (p *marker) judge(err error) error {
 	if p.made.Load() && (errors.Is(err, errNoResult) || errors.As(err, new(*retry.PanicError))) {
 		return retry.Permanent(fmt.Errorf("%w; %s", err, advice))
 	}
 	return err
 }
 
-// settleIn clears the pledge along with a failure, so that the next attempt, or an operator's retry, runs.
-func (p *pledge) settleIn(locals map[string]enginerest.Value) map[string]enginerest.Value {
+// clearIn clears the marker along with a failure, so that the next attempt, or an operator's retry, runs.
+func (p *marker) clearIn(locals map[string]enginerest.Value) map[string]enginerest.Value {
 	if !p.broken && !p.made.Load() {
 		return locals
 	}
 	if locals == nil {
 		locals = map[string]enginerest.Value{}
 	}
-	locals[pledgeVariable], _ = encode(nil)
+	locals[markerVariable], _ = encode(nil)
 	return locals
 }

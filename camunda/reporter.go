@@ -25,8 +25,8 @@ const (
 	maxSend = 5 * time.Minute
 )
 
-// courier sends one report until the engine has taken it or turned it down.
-type courier struct {
+// reporter sends one report until the engine has taken it or turned it down.
+type reporter struct {
 	*job
 	lease          *lease
 	report         enginerest.Report
@@ -39,12 +39,12 @@ type courier struct {
 	refusal       enginerest.Error
 }
 
-func (c *courier) schedulesRetry() bool { return c.report.Failure != nil && c.report.Retries > 0 }
+func (c *reporter) schedulesRetry() bool { return c.report.Failure != nil && c.report.Retries > 0 }
 
 // mayTouchLock is false if a retry may have been scheduled, since the engine keeps its wait as the lock's time.
-func (c *courier) mayTouchLock() bool { return !c.schedulesRetry() || !c.unanswered }
+func (c *reporter) mayTouchLock() bool { return !c.schedulesRetry() || !c.unanswered }
 
-func (c *courier) deliver() error {
+func (c *reporter) deliver() error {
 	return persistently.Do(c.reporting, func(ctx context.Context) error {
 		err := c.send(ctx)
 		if err != nil && !c.logged && !retry.IsPermanent(err) && enginerest.KindOf(err) != enginerest.Conflict {
@@ -55,7 +55,7 @@ func (c *courier) deliver() error {
 	})
 }
 
-func (c *courier) send(ctx context.Context) error {
+func (c *reporter) send(ctx context.Context) error {
 	if !c.mayTouchLock() && c.hasArrived(ctx) {
 		return nil
 	}
@@ -81,13 +81,13 @@ func (c *courier) send(ctx context.Context) error {
 
 // hasArrived reports whether the engine's count has moved on. A second copy of the failure would then
 // start the wait afresh, or undo the attempts that have followed.
-func (c *courier) hasArrived(ctx context.Context) bool {
+func (c *reporter) hasArrived(ctx context.Context) bool {
 	task, err := c.lookup(ctx)
 	return err == nil && task.Retries != nil && (c.fetchedRetries == nil || *task.Retries != *c.fetchedRetries)
 }
 
 // judge marks err as permanent, unless the report is worth sending again.
-func (c *courier) judge(ctx context.Context, err error) error {
+func (c *reporter) judge(ctx context.Context, err error) error {
 	switch enginerest.KindOf(err) {
 	case enginerest.Taken:
 		return final(errTaken, err)
@@ -104,7 +104,7 @@ func (c *courier) judge(ctx context.Context, err error) error {
 
 // examine looks the task up to learn what an error is about. A failing engine gives errors of any kind,
 // and a healthy one says that the task does not exist when it is a later step that lacks something.
-func (c *courier) examine(ctx context.Context, err error) error {
+func (c *reporter) examine(ctx context.Context, err error) error {
 	_, lookup := c.lookup(ctx)
 	switch {
 	case enginerest.KindOf(lookup) == enginerest.Gone:

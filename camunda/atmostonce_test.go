@@ -24,7 +24,7 @@ func atMostOnce(handler camunda.Handler) camunda.Handler {
 func TestAnUnreportedAttemptThatMustNotBeRepeatedIsAnIncidentUntilAnOperatorRetries(t *testing.T) {
 	onEngines(t, retryConfig("R5/PT0S"), func(r *rig) {
 		id := r.start(nil)
-		r.killAWorker(victimPledges + "=yes")
+		r.killAWorker(victimAtMostOnce + "=yes")
 
 		handler := failing()
 		worker := r.worker()
