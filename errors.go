@@ -1,12 +1,13 @@
 package retry
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/retry/retry/attempt"
+	"github.com/retry/retry/internal/driver"
+	"github.com/retry/retry/internal/health"
 )
 
 var (
@@ -14,6 +15,11 @@ var (
 	ErrExhausted = errors.New("retry: exhausted")
 	// ErrOverBudget is found in the error of a call that its [Budget] stopped.
 	ErrOverBudget = errors.New("retry: over budget")
+	// ErrHeld is found in the error of a call that sent nothing, because its
+	// [Dependency] held every attempt.
+	ErrHeld = health.ErrHeld
+	// ErrNotReady is the error of an attempt whose value [Until] did not accept.
+	ErrNotReady = errors.New("retry: the value is not ready")
 	// ErrLost is the error of an attempt that [Policy.Lost] records.
 	ErrLost = errors.New("retry: the attempt was lost, as its process stopped without a result")
 )
@@ -23,30 +29,30 @@ var (
 //
 //	switch err := policy.Do(ctx, op); {
 //	case err == nil:                          // op succeeded
-//	case errors.Is(err, retry.ErrExhausted):  // a limit was reached
+//	case errors.Is(err, retry.ErrHeld):       // the dependency is unwell, and nothing was sent
+//	case errors.Is(err, retry.ErrExhausted):  // a limit was reached, or the deadline leaves no time to wait
 //	case errors.Is(err, retry.ErrOverBudget): // the budget had no retry left
 //	case ctx.Err() != nil:                    // err holds ctx's error and cause
 //	default:                                  // rejected: err is op's own error
 //	}
 //
-// In every case, [errors.Is] and [errors.As] find op's last error.
+// In every case, [errors.Is] and [errors.As] find op's last error, if op ran.
 type Error struct {
 	// Attempts is the number of attempts counted.
 	Attempts int
 	// Outcome is Exhausted, OverBudget or Canceled.
 	Outcome attempt.Outcome
-	// Err is the last attempt's error, or nil if none ran.
+	// Err is the error of the last attempt that ran. If none did, it is nil or
+	// holds [ErrHeld].
 	Err error
 
 	ctxErr, cause error
 }
 
-func gaveUp(ctx context.Context, outcome attempt.Outcome, attempts int, last error) *Error {
-	e := &Error{Attempts: attempts, Outcome: outcome, Err: last}
-	if outcome == attempt.Canceled {
-		e.ctxErr, e.cause = ctx.Err(), context.Cause(ctx)
+func init() {
+	driver.GaveUp = func(outcome attempt.Outcome, attempts int, last, ctxErr, cause error) error {
+		return &Error{Attempts: attempts, Outcome: outcome, Err: last, ctxErr: ctxErr, cause: cause}
 	}
-	return e
 }
 
 // Error implements error.
@@ -55,6 +61,8 @@ func (e *Error) Error() string {
 	switch {
 	case e.Outcome == attempt.OverBudget:
 		text = ErrOverBudget.Error()
+	case e.Outcome == attempt.Exhausted && e.ctxErr != nil:
+		text = "retry: no time to wait before the deadline"
 	case e.cause != nil:
 		text = "retry: " + e.cause.Error()
 	}

@@ -3,7 +3,8 @@ package retry
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
+
+	"github.com/retry/retry/internal/panics"
 )
 
 // PanicError is a panic that was recovered because no caller could receive it.
@@ -33,19 +34,10 @@ func (e *PanicError) Format(f fmt.State, verb rune) {
 
 // Catch runs op and returns its panic, if any, as a [*PanicError]. Inside an
 // operation, it makes a panic an ordinary failure.
-func Catch(ctx context.Context, op func(context.Context) error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = recovered(value)
-		}
-	}()
-	return op(ctx)
+func Catch(ctx context.Context, op func(context.Context) error) error {
+	return panics.Catch(func() error { return op(ctx) })
 }
 
-// recovered describes a goroutine that is unwinding, given what recover returned.
-func recovered(value any) *PanicError {
-	if value == nil {
-		value = "runtime.Goexit was called"
-	}
-	return &PanicError{Value: value, Stack: debug.Stack()}
+func init() {
+	panics.NewError = func(value any, stack []byte) error { return &PanicError{Value: value, Stack: stack} }
 }

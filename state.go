@@ -3,32 +3,19 @@ package retry
 import (
 	"encoding/json"
 	"fmt"
-	"math"
+	"slices"
 	"time"
+
+	"github.com/retry/retry/internal/driver"
 )
 
 // State is the progress of one call between calls to [Policy.Step]. Its zero
 // value starts a call. It passes through JSON, with a version and wall-clock
 // times, and every later release reads what an earlier one wrote.
-type State struct {
-	attempts  int
-	started   time.Time
-	prevDelay time.Duration
-	remaining int  // attempts left by someone else's count
-	resumed   bool // whether remaining replaces the limits
-}
+type State struct{ progress driver.Progress }
 
 // Attempts returns the number of attempts counted so far.
-func (s State) Attempts() int { return s.attempts }
-
-func (s *State) count() {
-	if s.attempts < math.MaxInt {
-		s.attempts++
-	}
-	if s.resumed {
-		s.remaining--
-	}
-}
+func (s State) Attempts() int { return s.progress.Attempts }
 
 const stateVersion = 1
 
@@ -38,13 +25,21 @@ type storedState struct {
 	Started   time.Time     `json:"started,omitzero"`
 	PrevDelay time.Duration `json:"prev_delay_ns,omitzero"`
 	Remaining *int          `json:"remaining,omitzero"`
+	Counts    []uint32      `json:"counts,omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
 func (s State) MarshalJSON() ([]byte, error) {
-	stored := storedState{Version: stateVersion, Attempts: s.attempts, Started: s.started, PrevDelay: s.prevDelay}
-	if s.resumed {
-		stored.Remaining = &s.remaining
+	p := &s.progress
+	stored := storedState{Version: stateVersion, Attempts: p.Attempts, Started: p.Started, PrevDelay: p.PrevDelay}
+	if p.Resumed {
+		stored.Remaining = &p.Remaining
+	}
+	for i, count := range slices.Backward(p.Counts[:]) {
+		if count > 0 {
+			stored.Counts = p.Counts[:i+1]
+			break
+		}
 	}
 	return json.Marshal(stored)
 }
@@ -62,13 +57,16 @@ func (s *State) UnmarshalJSON(data []byte) error {
 	if stored.Version != stateVersion {
 		return fmt.Errorf("retry: state has version %d, and this release reads version %d", stored.Version, stateVersion)
 	}
-	read := State{attempts: stored.Attempts, started: stored.Started.UTC(), prevDelay: stored.PrevDelay}
+	read := driver.Progress{Attempts: stored.Attempts, Started: stored.Started.UTC(), PrevDelay: stored.PrevDelay}
+	if copy(read.Counts[:], stored.Counts) < len(stored.Counts) {
+		return fmt.Errorf("retry: state holds %d counts, and the most is %d", len(stored.Counts), len(read.Counts))
+	}
 	if stored.Remaining != nil {
-		read.remaining, read.resumed = *stored.Remaining, true
+		read.Remaining, read.Resumed = *stored.Remaining, true
 	}
-	if read.attempts < 0 || read.prevDelay < 0 || read.remaining < 0 {
-		return fmt.Errorf("retry: state holds a negative number: %d attempts, a wait of %v, %d remaining", read.attempts, read.prevDelay, read.remaining)
+	if read.Attempts < 0 || read.PrevDelay < 0 || read.Remaining < 0 {
+		return fmt.Errorf("retry: state holds a negative number: %d attempts, a wait of %v, %d remaining", read.Attempts, read.PrevDelay, read.Remaining)
 	}
-	*s = read
+	s.progress = read
 	return nil
 }

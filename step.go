@@ -2,9 +2,24 @@ package retry
 
 import (
 	"context"
+	"time"
 
 	"github.com/retry/retry/attempt"
+	"github.com/retry/retry/internal/driver"
 )
+
+// A Decision is what follows an attempt.
+type Decision struct {
+	Outcome attempt.Outcome
+	// Delay is the wait before the next attempt, if Outcome is Retrying.
+	Delay time.Duration
+	// Err is what the call returns, as [Error] describes. If Outcome is
+	// Retrying, it is the attempt's error.
+	Err error
+	// Held is true if a [Dependency] held the attempt: nothing ran, and nothing
+	// was counted.
+	Held bool
+}
 
 // Step runs one attempt of the call that s describes, and updates s, for a
 // driver that waits elsewhere:
@@ -16,59 +31,57 @@ import (
 //	default:                // give up with d.Err
 //	}
 //
+// An attempt that p's [Dependency] holds is Retrying, and leaves s as it was.
 // A [Permanent] error is Rejected even if ctx has ended, or the released work
 // would run again. Step ignores p's budget, which would turn an outage into
 // lost work. A panic in op passes through; see [Catch].
 func (p *Policy) Step(ctx context.Context, s *State, op func(context.Context) error) Decision {
-	switch {
-	case ctx.Err() != nil:
-		return Decision{Outcome: attempt.Canceled, Err: gaveUp(ctx, attempt.Canceled, s.attempts, nil)}
-	case s.resumed && s.remaining == 0:
-		return Decision{Outcome: attempt.Exhausted, Err: gaveUp(ctx, attempt.Exhausted, s.attempts, nil)}
-	}
-	clk := p.Clock()
-	began := clk.Now()
-	err := p.run(ctx, op)
-	next := *s
-	d := p.decide(ctx, &next, nil, err, began, clk.Now())
-	if d.Outcome != attempt.Canceled {
-		next.started = next.started.UTC().Round(0)
-		*s = next
-	}
-	return d
+	return s.decided(p.core().Step(ctx, s.progress, op))
 }
 
 // Lost is like [Policy.Step] for an attempt that never returned, because its
 // process died. The attempt fails with [ErrLost], counts against the limits and
-// skips the filters.
+// skips the filters. A dependency neither holds it nor hears of it.
 func (p *Policy) Lost(ctx context.Context, s *State) Decision {
-	limited := p.derive(func(q *Policy) { q.rule, q.resetAfter = p.rule.Limits(), 0 })
-	return limited.Step(ctx, s, func(context.Context) error { return ErrLost })
+	return s.decided(p.core().Lost(ctx, s.progress, ErrLost))
 }
 
-// Resume returns the state for someone else's count, an operator's or an
-// engine's: that many attempts are left, whatever p's limits say, and its
-// filters still hold. The waits are the tail of the schedule: a policy of n
-// attempts resumes at attempt max(n-remaining+1, 1), and one with no count at 1.
+func (s *State) decided(next driver.Progress, d driver.Decision) Decision {
+	s.progress = next
+	return Decision{Outcome: d.Outcome, Delay: d.Delay, Err: d.Err, Held: d.Held}
+}
+
+// Resume returns a State with exactly remaining attempts left, whatever p's
+// limits are, for a count that an operator or an engine has set. p's filters
+// still apply. The waits are the tail of the schedule: a policy of n attempts
+// resumes at attempt max(n-remaining+1, 1), and one with no count at 1.
 func (p *Policy) Resume(remaining int) State {
 	remaining = max(remaining, 0)
 	n, _ := p.MaxAttempts()
-	return State{attempts: max(n-remaining, 0), remaining: remaining, resumed: true}
+	return State{driver.Progress{Attempts: max(n-remaining, 0), Remaining: remaining, Resumed: true}}
 }
 
 // Remaining returns the most attempts that are left to the call which s
 // describes, and false if there is no such number.
 func (p *Policy) Remaining(s State) (n int, bounded bool) {
-	if s.resumed {
-		return s.remaining, true
+	if s.progress.Resumed {
+		return s.progress.Remaining, true
 	}
 	n, bounded = p.MaxAttempts()
-	return max(n-s.attempts, 0), bounded
+	return max(n-s.Attempts(), 0), bounded
 }
 
 // NeedsState reports whether a driver has to store a call's [State]. If not, p
 // is a plain countdown, and [Policy.Resume] of [Policy.Remaining] decides as the
-// state would.
+// state would. A policy with listeners needs it for their elapsed times.
 func (p *Policy) NeedsState() bool {
-	return !p.rule.IsCountdown() || p.backoff.Needs() != 0 || p.resetAfter > 0
+	core := p.core()
+	return !core.Rule.IsCountdown() || core.Backoff.Needs() != 0 || core.ResetAfter > 0 || len(core.Listeners()) > 0
+}
+
+// AttemptContext returns a context that ends with p's attempt timeout, if it
+// has one. It is for a driver whose attempts outlive its operation, as a
+// response's body does; such a driver runs under p.WithAttemptTimeout(0).
+func (p *Policy) AttemptContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return p.core().WithTimeout(ctx, p.AttemptTimeout())
 }

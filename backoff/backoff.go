@@ -21,12 +21,15 @@ import (
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/internal/argument"
 	"github.com/retry/retry/internal/durations"
+	"github.com/retry/retry/internal/opaque"
 	"github.com/retry/retry/internal/waittree"
 )
 
 // A Backoff gives the wait that follows a failure. It is immutable, and safe
 // for concurrent use. The zero Backoff is [None].
-type Backoff waittree.Backoff
+type Backoff struct{ hidden }
+
+type hidden = opaque.Value[waittree.Backoff]
 
 // None never waits.
 func None() Backoff { return Backoff{} }
@@ -36,7 +39,7 @@ func None() Backoff { return Backoff{} }
 // concurrent use: take jitter from the failure's Rand.
 func Func(name string, delay func(attempt.Failure) time.Duration) Backoff {
 	argument.Given("backoff.Func", "delay", delay != nil)
-	return Backoff(waittree.Leaf(name, waittree.Failure|waittree.Custom, durations.Max, delay))
+	return fromTree(waittree.Leaf(name, waittree.Failure|waittree.Custom, durations.Max, delay))
 }
 
 // When waits as then says after failures that matcher matches, and as
@@ -47,16 +50,16 @@ func When(matcher attempt.Matcher, then, otherwise Backoff) Backoff {
 	if s, ok := matcher.(fmt.Stringer); ok {
 		text = s.String()
 	}
-	return Backoff(waittree.When(text, matcher, then.tree(), otherwise.tree()))
+	return fromTree(waittree.When(text, matcher, then.tree(), otherwise.tree()))
 }
 
 // Plus waits for the sum of b and other.
-func (b Backoff) Plus(other Backoff) Backoff { return Backoff(b.tree().Plus(other.tree())) }
+func (b Backoff) Plus(other Backoff) Backoff { return fromTree(b.tree().Plus(other.tree())) }
 
 // Cap waits as b does, but never for longer than d.
 func (b Backoff) Cap(d time.Duration) Backoff {
 	argument.AtLeast("backoff.Cap", "d", d, 0)
-	return Backoff(b.tree().Map("capped at "+durations.Format(d), d, func(wait, ceiling time.Duration, _ uint64) time.Duration {
+	return fromTree(b.tree().Map("capped at "+durations.Format(d), d, func(wait, ceiling time.Duration, _ uint64) time.Duration {
 		return min(wait, ceiling)
 	}))
 }
@@ -70,10 +73,12 @@ func (b Backoff) Delay(f attempt.Failure) time.Duration {
 // String returns b in words, such as "100ms doubling to 5s with full jitter".
 func (b Backoff) String() string { return b.tree().String() }
 
-func (b Backoff) tree() waittree.Backoff { return waittree.Backoff(b) }
+func (b Backoff) tree() waittree.Backoff { return opaque.Reveal(b) }
+
+func fromTree(tree waittree.Backoff) Backoff { return Backoff{opaque.Hide(tree)} }
 
 // byNumber returns a backoff that depends on the attempt number alone. A
 // number below 1 counts as 1.
 func byNumber(text string, ceiling time.Duration, delay func(number int) time.Duration) Backoff {
-	return Backoff(waittree.Leaf(text, 0, ceiling, func(f attempt.Failure) time.Duration { return delay(max(f.Number, 1)) }))
+	return fromTree(waittree.Leaf(text, 0, ceiling, func(f attempt.Failure) time.Duration { return delay(max(f.Number, 1)) }))
 }

@@ -15,7 +15,7 @@ func Random(minimum, maximum time.Duration) Backoff {
 	argument.AtLeast("backoff.Random", "minimum", minimum, 0)
 	argument.AtLeast("backoff.Random", "maximum", maximum, minimum)
 	text := durations.Format(minimum) + " to " + durations.Format(maximum) + " at random"
-	return Backoff(waittree.Leaf(text, 0, maximum, func(f attempt.Failure) time.Duration {
+	return fromTree(waittree.Leaf(text, 0, maximum, func(f attempt.Failure) time.Duration {
 		return durations.Between(minimum, maximum, f.Rand)
 	}))
 }
@@ -26,21 +26,21 @@ func Decorrelated(base, maximum time.Duration) Backoff {
 	argument.AtLeast("backoff.Decorrelated", "base", base, 0)
 	argument.AtLeast("backoff.Decorrelated", "maximum", maximum, base)
 	text := durations.Format(base) + " to " + durations.Format(maximum) + " decorrelated"
-	return Backoff(waittree.Leaf(text, waittree.PrevDelay, maximum, func(f attempt.Failure) time.Duration {
+	return fromTree(waittree.Leaf(text, waittree.PrevDelay, maximum, func(f attempt.Failure) time.Duration {
 		return durations.Between(base, min(durations.Times(max(f.PrevDelay, base), 3), maximum), f.Rand)
 	}))
 }
 
 // FullJitter waits for anything from nothing to b's wait.
 func (b Backoff) FullJitter() Backoff {
-	return Backoff(b.tree().Map("with full jitter", durations.Max, func(d, _ time.Duration, rand uint64) time.Duration {
+	return fromTree(b.tree().Map("with full jitter", durations.Max, func(d, _ time.Duration, rand uint64) time.Duration {
 		return durations.Between(0, d, rand)
 	}))
 }
 
 // EqualJitter waits for anything from half of b's wait to all of it.
 func (b Backoff) EqualJitter() Backoff {
-	return Backoff(b.tree().Map("with equal jitter", durations.Max, func(d, _ time.Duration, rand uint64) time.Duration {
+	return fromTree(b.tree().Map("with equal jitter", durations.Max, func(d, _ time.Duration, rand uint64) time.Duration {
 		return durations.Between(d/2, d, rand)
 	}))
 }
@@ -52,7 +52,7 @@ func (b Backoff) Jitter(fraction float64) Backoff {
 	argument.AtLeast("backoff.Jitter", "fraction", fraction, 0)
 	argument.AtMost("backoff.Jitter", "fraction", fraction, 1)
 	text := fmt.Sprintf("with %.4g%% jitter", 100*fraction)
-	return Backoff(b.tree().Map(text, durations.Max, func(d, ceiling time.Duration, rand uint64) time.Duration {
+	return fromTree(b.tree().Map(text, durations.Max, func(d, ceiling time.Duration, rand uint64) time.Duration {
 		spread := min(durations.Scale(d, fraction), d)
 		return durations.Between(d-spread, min(durations.Add(d, spread), ceiling), rand)
 	}))

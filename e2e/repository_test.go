@@ -20,9 +20,10 @@ var floors = [][]string{
 	{"/attempt"},
 	{"/rules", "/backoff", "/listeners"},
 	{""},
-	{"/feign", "/retrytest", "/otelretry"},
+	{"/hedge"},
+	{"/feign", "/grpcretry", "/retrytest", "/tasks/engine"},
 	{"/camunda", "/tasks"},
-	{"/cmd/retry", "/camunda/connector", "/tasks/sqlite", "/tasks/postgres", "/tasks/controlplane", "/tasks/enginetest"},
+	{"/cmd/retry", "/cmd/retrygen", "/otelretry", "/camunda/connector", "/tasks/sqlite", "/tasks/postgres", "/tasks/controlplane", "/tasks/enginetest"},
 }
 
 // floorOf returns -1 for a package that is on none.

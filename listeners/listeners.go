@@ -32,9 +32,23 @@ type Event struct {
 	// DuringWait marks the event for a wait that was cut short. It is not an
 	// attempt: Number and Err repeat those of the event before.
 	DuringWait bool
+	// Held marks an attempt that a dependency held, so that nothing was sent.
+	// Err is the call's last real failure, or else holds retry.ErrHeld.
+	Held bool
+	// Change is set if this attempt changed the health of a dependency. Of all
+	// the calls that share the dependency, one event reports each change.
+	Change *Change
 }
 
-// OnFailure passes each failed attempt to l, whatever follows it.
+// A Change is a dependency's move from one state of health to another.
+type Change struct {
+	// Dependency is the dependency's name.
+	Dependency string
+	// From and To differ.
+	From, To attempt.Health
+}
+
+// OnFailure passes each failed or held attempt to l, whatever follows it.
 func OnFailure(l Listener) Listener {
 	return when("listeners.OnFailure", l, func(e Event) bool { return e.Outcome != attempt.Succeeded && !e.DuringWait })
 }

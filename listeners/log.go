@@ -2,11 +2,14 @@ package listeners
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/internal/argument"
 	"github.com/retry/retry/internal/errtext"
+	"github.com/retry/retry/internal/health"
+	"github.com/retry/retry/internal/logattrs"
 )
 
 // A LogOption adjusts [Log]. The failure that an option's matcher sees has no
@@ -31,6 +34,11 @@ func DetailIf(matcher attempt.Matcher) LogOption {
 // late success or a cancellation. The attributes are policy, attempt, outcome,
 // elapsed, delay and error, where they apply. URLs in an error's text lose
 // their user info, query and fragment, which often hold secrets.
+//
+// A change in a dependency's health gets one record, with the attributes
+// dependency, health and was. Held attempts are logged at the debug level, so
+// that an outage does not flood the log, unless they end a call that had a real
+// failure.
 func Log(to *slog.Logger, options ...LogOption) Listener {
 	argument.Given("listeners.Log", "the logger", to != nil)
 	l := &logger{to: to}
@@ -46,10 +54,13 @@ type logger struct {
 }
 
 func (l *logger) listen(ctx context.Context, e Event) {
+	if e.Change != nil {
+		l.change(ctx, e.Change)
+	}
 	if e.Outcome == attempt.Succeeded && e.Number == 1 {
 		return
 	}
-	level, message := headline(e.Outcome)
+	level, message := headline(e)
 	f := attempt.Failure{Number: e.Number, Err: e.Err, Elapsed: e.Elapsed, Delay: e.Delay}
 	if !l.to.Enabled(ctx, level) || e.Err != nil && l.only != nil && !l.only.Matches(f) {
 		return
@@ -69,11 +80,23 @@ func (l *logger) listen(ctx context.Context, e Event) {
 			attrs = append(attrs, slog.String("detail", errtext.Details(e.Err)))
 		}
 	}
-	l.to.LogAttrs(ctx, level, message, attrs...)
+	l.to.LogAttrs(ctx, level, message, append(attrs, logattrs.From(ctx)...)...)
 }
 
-func headline(o attempt.Outcome) (slog.Level, string) {
-	switch o {
+func (l *logger) change(ctx context.Context, c *Change) {
+	level := slog.LevelError
+	if c.To == attempt.Healthy {
+		level = slog.LevelInfo
+	}
+	l.to.LogAttrs(ctx, level, "dependency is "+c.To.String(),
+		slog.String("dependency", c.Dependency), slog.String("health", c.To.String()), slog.String("was", c.From.String()))
+}
+
+func headline(e Event) (slog.Level, string) {
+	if e.Held && (e.Outcome == attempt.Retrying || errors.Is(e.Err, health.ErrHeld)) {
+		return slog.LevelDebug, "attempt held"
+	}
+	switch e.Outcome {
 	case attempt.Succeeded:
 		return slog.LevelInfo, "succeeded after retrying"
 	case attempt.Retrying:

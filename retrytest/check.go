@@ -8,7 +8,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/attempt"
-	"github.com/retry/retry/internal/ruletree"
+	"github.com/retry/retry/internal/opaque"
 )
 
 // Check fails the test unless every property holds for policy, and prints the
@@ -18,11 +18,11 @@ import (
 // flags, such as -rapid.checks, apply. The errors are a few common ones, and
 // those that the policy's ErrorIn rules, [NeverRetries] and [WithErrors] name.
 // If the policy retries none of them, Check fails, as it could show nothing.
-// The policy's budget is left out, and so untouched.
+// The policy's budget and dependency are left out, and so untouched.
 func Check(t rapid.TB, policy *retry.Policy, properties ...Property) {
 	t.Helper()
-	policy = policy.WithBudget(nil)
-	errs := ruletree.Rule(policy.Rule()).Targets()
+	policy = policy.WithBudget(nil).WithDependency(nil)
+	errs := opaque.Reveal(policy.Rule()).Targets()
 	for _, p := range properties {
 		errs = append(errs, p.errs...)
 	}

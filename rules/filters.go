@@ -26,7 +26,7 @@ func ErrorIn(targets ...error) Rule {
 	if len(targets) > 1 {
 		text = "any of [" + text + "]"
 	}
-	return Rule(ruletree.Errors("on "+text, func(err error) bool {
+	return fromTree(ruletree.Errors("on "+text, func(err error) bool {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}, targets...))
 }
@@ -46,7 +46,7 @@ func ErrorAs[T any](where ...func(T) bool) Rule {
 	if len(where) > 0 {
 		text = "on some " + typ.String()
 	}
-	return Rule(ruletree.Errors(text, func(err error) bool {
+	return fromTree(ruletree.Errors(text, func(err error) bool {
 		var found T
 		return errors.As(err, &found) && !slices.ContainsFunc(where, func(meets func(T) bool) bool { return !meets(found) })
 	}))
@@ -55,7 +55,7 @@ func ErrorAs[T any](where ...func(T) bool) Rule {
 // If matches errors for which match returns true.
 func If(match func(error) bool) Rule {
 	argument.Given("rules.If", "match", match != nil)
-	return Rule(ruletree.Errors("on chosen errors", match))
+	return fromTree(ruletree.Errors("on chosen errors", match))
 }
 
 // Func matches failures for which match returns true, and is called name in
@@ -63,5 +63,5 @@ func If(match func(error) bool) Rule {
 // must be pure and safe for concurrent use.
 func Func(name string, match func(attempt.Failure) bool) Rule {
 	argument.Given("rules.Func", "match", match != nil)
-	return Rule(ruletree.Func("if "+name, match))
+	return fromTree(ruletree.Func("if "+name, match))
 }

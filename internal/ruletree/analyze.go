@@ -14,11 +14,20 @@ func (r Rule) ReadsTime() bool { return r.root().has(1<<kindElapsed | 1<<kindFun
 // HasFunc reports whether r holds a filter that may read all of a failure.
 func (r Rule) HasFunc() bool { return r.root().has(1 << kindFunc) }
 
+// CallsUser reports whether r may pass a failure to a function of the user's.
+// A filter with targets only compares errors.
+func (r Rule) CallsUser() bool { return r.root().callsUser() }
+
+func (n *node) callsUser() bool {
+	return n != nil && (n.kind == kindFunc || n.kind == kindErrors && n.targets == nil ||
+		n.left.callsUser() || n.right.callsUser() || n.filter.callsUser())
+}
+
 // IsCountdown reports whether r is a number of attempts and, independent of
 // it, filters that look at the error alone.
 func (r Rule) IsCountdown() bool {
 	_, bounded := r.MaxAttempts()
-	return bounded && !r.ReadsTime() && r.root().limitsAreConjuncts()
+	return bounded && !r.ReadsTime() && !r.root().has(1<<kindAttemptsOn) && r.root().limitsAreConjuncts()
 }
 
 func (n *node) limitsAreConjuncts() bool {
@@ -35,7 +44,7 @@ func (n *node) appendTargets(errs []error) []error {
 	if n == nil {
 		return errs
 	}
-	return n.right.appendTargets(n.left.appendTargets(append(errs, n.targets...)))
+	return n.filter.appendTargets(n.right.appendTargets(n.left.appendTargets(append(errs, n.targets...))))
 }
 
 // The two ends of the scale on which reach measures.
@@ -103,6 +112,24 @@ func (r Rule) Horizon(number int) time.Duration {
 		}
 		return int64(n.elapsed)
 	}))
+}
+
+// CountsAllow reports whether r can allow the attempt that follows the given one
+// if every [AttemptsOn] has counted every failure.
+func (r Rule) CountsAllow(number int) bool {
+	return Rule{r.root().countingAll()}.Horizon(number) >= 0
+}
+
+func (n *node) countingAll() *node {
+	switch {
+	case n.kind == kindAttemptsOn:
+		return Attempts(n.attempts).node
+	case !n.has(1 << kindAttemptsOn):
+		return n
+	case n.kind == kindNot:
+		return negate(n.left.countingAll())
+	}
+	return join(n.kind, n.left.countingAll(), n.right.countingAll())
 }
 
 // CanMatch reports whether r matches some failure of the given attempt whose

@@ -16,7 +16,7 @@ func (n *node) limits() *node {
 	switch {
 	case !n.has(limitKinds):
 		return nil
-	case !n.has(filterKinds):
+	case !n.has(filterKinds) || n.kind == kindAttemptsOn:
 		return n
 	case n.kind == kindNot:
 		return negate(n.left.limits())
@@ -58,31 +58,28 @@ func simplify(op kind, left, right *node) *node {
 // In (A and limit) or limit, the first branch retries A, and the second, which
 // names nothing, retries what filter matches.
 func (r Rule) Defaulting(filter Rule) Rule {
-	n := r.root()
-	named, everywhere := n.named()
-	if everywhere {
+	switch n := r.root(); {
+	case n.namesErrors(allWays):
 		return r
+	case !n.namesErrors(anyWay):
+		return Rule{simplify(kindAnd, n, filter.root())}
+	default:
+		return Rule{join(kindAnd, n, &node{kind: kindDefault, filter: filter.root(), below: filter.root().kinds() & filterKinds})}
 	}
-	return Rule{simplify(kindAnd, n, join(kindOr, filter.root(), named))}
 }
 
-// named returns a rule that matches where n matches by way of an error that it
-// names, or nil if it names none, and reports whether n has no other way.
-func (n *node) named() (named *node, everywhere bool) {
-	if n.kind != kindAnd && n.kind != kindOr {
-		if n.kind == kindErrors {
-			return n, true
-		}
-		return nil, false
+const allWays, anyWay = true, false
+
+// namesErrors reports whether n names an error in all the ways in which it can
+// match, or in any.
+func (n *node) namesErrors(all bool) bool {
+	switch {
+	case n.kind == kindOr && all:
+		return n.left.namesErrors(all) && n.right.namesErrors(all)
+	case n.kind == kindOr || n.kind == kindAnd:
+		return n.left.namesErrors(all) || n.right.namesErrors(all)
+	case n.kind == kindDefault:
+		return n.filter.namesErrors(all)
 	}
-	left, allLeft := n.left.named()
-	right, allRight := n.right.named()
-	if allLeft && allRight || n.kind == kindAnd && (allLeft || allRight) {
-		return n, true
-	}
-	named = join(kindOr, left, right)
-	if named != nil && n.kind == kindAnd {
-		named = join(kindAnd, n, named)
-	}
-	return named, false
+	return n.kind == kindErrors
 }

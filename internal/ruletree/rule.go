@@ -10,7 +10,6 @@ import (
 )
 
 // Rule is an immutable Boolean expression. Its zero value is Never.
-// rules.Rule converts to and from it.
 type Rule struct{ node *node }
 
 type kind uint8
@@ -19,9 +18,11 @@ const (
 	kindNever kind = iota
 	kindAlways
 	kindAttempts
+	kindAttemptsOn
 	kindElapsed
-	kindErrors // a filter that names errors
-	kindFunc   // a filter that may read all of a failure
+	kindErrors  // a filter that names errors
+	kindFunc    // a filter that may read all of a failure
+	kindDefault // a filter that does not apply where its left sibling names the error
 	kindNot
 	kindAnd
 	kindOr
@@ -31,16 +32,18 @@ const (
 type kinds uint16
 
 const (
-	limitKinds  kinds = 1<<kindAttempts | 1<<kindElapsed
-	filterKinds kinds = 1<<kindNever | 1<<kindAlways | 1<<kindErrors | 1<<kindFunc
+	limitKinds  kinds = 1<<kindAttempts | 1<<kindAttemptsOn | 1<<kindElapsed
+	filterKinds kinds = 1<<kindNever | 1<<kindAlways | 1<<kindErrors | 1<<kindFunc | 1<<kindDefault
 )
 
 type node struct {
 	kind        kind
 	below       kinds // all kinds under this node
 	left, right *node
+	filter      *node // of kindAttemptsOn and kindDefault
 	attempts    int
 	elapsed     time.Duration
+	extensible  bool // whether Setting.Extension adds to elapsed
 	matchErr    func(error) bool
 	match       func(attempt.Failure) bool
 	targets     []error
@@ -69,8 +72,18 @@ func Always() Rule { return Rule{always} }
 // Attempts is the limit of n attempts.
 func Attempts(n int) Rule { return Rule{&node{kind: kindAttempts, attempts: n}} }
 
+// AttemptsOn is the limit of n failures that filter matches.
+func AttemptsOn(filter Rule, n int) Rule {
+	return Rule{&node{kind: kindAttemptsOn, attempts: n, filter: filter.root(), below: filter.root().kinds()}}
+}
+
 // Elapsed is the limit of d between the first attempt's start and the last's.
 func Elapsed(d time.Duration) Rule { return Rule{&node{kind: kindElapsed, elapsed: d}} }
+
+// ExtensibleElapsed is like [Elapsed], but grows by [Setting].Extension.
+func ExtensibleElapsed(d time.Duration) Rule {
+	return Rule{&node{kind: kindElapsed, elapsed: d, extensible: true}}
+}
 
 // Errors is a filter that names errors, of which targets are examples.
 func Errors(text string, match func(error) bool, targets ...error) Rule {
@@ -107,39 +120,4 @@ func join(op kind, left, right *node) *node {
 		return left
 	}
 	return &node{kind: op, left: left, right: right, below: left.kinds() | right.kinds()}
-}
-
-// Eval reports whether r matches f, and whether it would with every limit
-// lifted. One pass finds both, so it asks each filter at most once.
-func (r Rule) Eval(f *attempt.Failure) (matches, lifted bool) { return r.root().eval(f) }
-
-func (n *node) eval(f *attempt.Failure) (matches, lifted bool) {
-	switch n.kind {
-	case kindAttempts:
-		return f.Number < n.attempts, true
-	case kindElapsed:
-		return f.Elapsed <= n.elapsed && f.Delay <= n.elapsed-f.Elapsed, true
-	case kindNot:
-		matches, lifted = n.left.eval(f)
-		return !matches, !lifted
-	case kindAnd:
-		if matches, lifted = n.left.eval(f); !matches && !lifted {
-			return false, false
-		}
-		m, l := n.right.eval(f)
-		return matches && m, lifted && l
-	case kindOr:
-		if matches, lifted = n.left.eval(f); matches && lifted {
-			return true, true
-		}
-		m, l := n.right.eval(f)
-		return matches || m, lifted || l
-	case kindErrors:
-		matches = n.matchErr(f.Err)
-	case kindFunc:
-		matches = n.match(*f)
-	case kindAlways, kindNever:
-		matches = n.kind == kindAlways
-	}
-	return matches, matches
 }

@@ -30,6 +30,13 @@ func (n *node) write(b *strings.Builder, parent kind) {
 		b.WriteString("1 attempt")
 	case n.kind == kindAttempts:
 		b.WriteString("up to " + strconv.Itoa(n.attempts) + " attempts")
+	case n.kind == kindAttemptsOn:
+		b.WriteString("at most " + strconv.Itoa(n.attempts) + " failing ")
+		n.filter.write(b, n.kind)
+	case n.kind == kindDefault:
+		b.WriteByte('(')
+		n.filter.write(b, kindOr)
+		b.WriteString(" or on the errors named)")
 	case n.kind == kindElapsed:
 		b.WriteString("within " + durations.Format(n.elapsed))
 	case n.kind == kindNot:

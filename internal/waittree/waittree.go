@@ -11,7 +11,7 @@ import (
 )
 
 // Backoff is an immutable function from a failure to a wait. Its zero value
-// never waits. backoff.Backoff converts to and from it.
+// never waits.
 type Backoff struct{ node *node }
 
 // Needs is a set of things that a backoff reads besides Number and Rand.
