@@ -18,8 +18,29 @@ import (
 // collection is a Java map or list, as plain JSON.
 type collection json.RawMessage
 
+// reader converts one variable.
+type reader struct {
+	dates enginerest.DateFormat
+	// datesAreMillis is set for an Object, in which Jackson writes a Date as milliseconds since 1970. In other JSON,
+	// a number could as well be seconds.
+	datesAreMillis bool
+}
+
+// read stores v in target, if nothing is lost or invented by that.
+func read(target reflect.Value, v enginerest.Value, dates enginerest.DateFormat) error {
+	r := reader{dates: dates, datesAreMillis: v.Type == typeObject}
+	if plain, ok := v.Collection(); ok && indirect(target.Type()) != reflect.TypeFor[Object]() {
+		return r.assign(target, collection(plain))
+	}
+	value, err := r.decode(v)
+	if err != nil {
+		return err
+	}
+	return r.assign(target, value)
+}
+
 // decode returns a value in the Go type that encodes to it.
-func decode(v enginerest.Value) (any, error) {
+func (r reader) decode(v enginerest.Value) (any, error) {
 	if isNull(v) {
 		return nil, nil // nil is the value
 	}
@@ -51,7 +72,7 @@ func decode(v enginerest.Value) (any, error) {
 	case err != nil:
 		return nil, err
 	case v.Type == typeDate:
-		return time.Parse(enginerest.DateLayout, text)
+		return r.dates.Parse(text)
 	case v.Type == typeJSON:
 		return json.RawMessage(text), nil
 	case v.Type == typeObject && v.Info.Format == formatJSON:
@@ -72,8 +93,8 @@ func unmarshal[T any](data []byte) (T, error) {
 
 var errMismatch = errors.New("the types differ")
 
-// assign stores a value from decode in target, if nothing is lost or invented by that.
-func assign(target reflect.Value, value any) error {
+// assign stores a value from decode in target.
+func (r reader) assign(target reflect.Value, value any) error {
 	if value == nil {
 		if !isNullable(target.Kind()) {
 			return errors.New("it is null; read it into a pointer")
@@ -82,7 +103,7 @@ func assign(target reflect.Value, value any) error {
 		return nil
 	}
 	if list, ok := value.(collection); ok && target.Kind() != reflect.Pointer {
-		return assignJSON(target, list)
+		return r.assignJSON(target, list)
 	}
 	if v := reflect.ValueOf(value); v.Type() == target.Type() || target.Kind() == reflect.Interface && v.Type().Implements(target.Type()) {
 		target.Set(v)
@@ -90,19 +111,19 @@ func assign(target reflect.Value, value any) error {
 	}
 	if target.Kind() == reflect.Pointer {
 		target.Set(reflect.New(target.Type().Elem()))
-		return assign(target.Elem(), value)
+		return r.assign(target.Elem(), value)
 	}
-	return convert(target, value)
+	return r.convert(target, value)
 }
 
-func convert(target reflect.Value, value any) error {
+func (r reader) convert(target reflect.Value, value any) error {
 	switch v := value.(type) {
 	case json.RawMessage:
-		return assignJSON(target, v)
+		return r.assignJSON(target, v)
 	case Object:
-		return convert(target, v.Value)
+		return r.convert(target, v.Value)
 	case File:
-		return convert(target, v.Content)
+		return r.convert(target, v.Content)
 	case []byte:
 		if !isBytes(target.Type()) {
 			return errMismatch
@@ -110,11 +131,11 @@ func convert(target reflect.Value, value any) error {
 		target.SetBytes(v)
 		return nil
 	case time.Time:
-		if !unmarshalsItself(target) {
+		if !unmarshalsItself(target.Type()) {
 			return errMismatch
 		}
 	case string, XML:
-		if isBytes(target.Type()) && !unmarshalsItself(target) { // JSON would take the text for base64
+		if isBytes(target.Type()) && !unmarshalsItself(target.Type()) { // JSON would take the text for base64
 			return errMismatch
 		}
 	}
@@ -122,7 +143,7 @@ func convert(target reflect.Value, value any) error {
 	if err != nil {
 		return err
 	}
-	if err := assignJSON(target, data); err != nil {
+	if err := r.assignJSON(target, data); err != nil {
 		var wrongType *json.UnmarshalTypeError
 		if !errors.As(err, &wrongType) {
 			return err
@@ -138,22 +159,33 @@ func convert(target reflect.Value, value any) error {
 	return nil
 }
 
-func unmarshalsItself(target reflect.Value) bool {
-	switch target.Addr().Interface().(type) {
-	case json.Unmarshaler, encoding.TextUnmarshaler:
-		return true
-	}
-	return false
+func unmarshalsItself(t reflect.Type) bool {
+	t = reflect.PointerTo(t)
+	return t.Implements(reflect.TypeFor[json.Unmarshaler]()) || t.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
-// assignJSON keeps numbers as text where the target leaves their type open, since a float64 cannot hold every Long.
-func assignJSON(target reflect.Value, data []byte) error {
-	if string(bytes.TrimSpace(data)) == "null" && !unmarshalsItself(target) {
-		return assign(target, nil)
+func (r reader) assignJSON(target reflect.Value, data []byte) error {
+	if string(bytes.TrimSpace(data)) == "null" && !unmarshalsItself(target.Type()) {
+		return r.assign(target, nil)
 	}
 	if t := target.Type(); t == reflect.TypeFor[File]() || t == reflect.TypeFor[Object]() {
 		return errMismatch
 	}
+	if decodeJSON(target, data) == nil {
+		return nil
+	}
+	tree, err := enginerest.Tree(data)
+	if err == nil {
+		data, err = json.Marshal(r.respell(target.Type(), tree))
+	}
+	if err != nil {
+		return err
+	}
+	return decodeJSON(target, data)
+}
+
+// decodeJSON keeps numbers as text where the target leaves their type open, since a float64 cannot hold every Long.
+func decodeJSON(target reflect.Value, data []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	return decoder.Decode(target.Addr().Interface())

@@ -29,11 +29,13 @@ const (
 	typeJSON    = "Json"
 	typeXML     = "Xml"
 	typeObject  = "Object"
-	typeUntyped = "" // a map or a list
+	typeUntyped = "" // a Java-serialized object, as plain JSON
 
 	formatJSON = "application/json"
 	formatJava = "application/x-java-serialized-object"
 )
+
+var timeType = reflect.TypeFor[time.Time]()
 
 var errMisplacedMark = errors.New("only a whole variable can be Local or Transient")
 
@@ -86,27 +88,16 @@ func encode(variable any) (enginerest.Value, error) {
 }
 
 func encodeKind(value reflect.Value) (enginerest.Value, error) {
-	switch value.Kind() { //nolint:exhaustive // the rest have no type in the engine
+	if engineType := numberType(value.Kind()); engineType != "" {
+		return encodeNumber(engineType, value)
+	}
+	switch value.Kind() {
 	case reflect.Pointer:
 		return encode(value.Elem().Interface())
 	case reflect.String:
 		return text(typeString, value.String())
 	case reflect.Bool:
 		return typed(typeBoolean, value.Bool())
-	case reflect.Int8, reflect.Uint8, reflect.Int16:
-		return typed(typeShort, value.Interface())
-	case reflect.Uint16, reflect.Int32:
-		return typed(typeInteger, value.Interface())
-	case reflect.Int, reflect.Int64, reflect.Uint, reflect.Uint32, reflect.Uint64:
-		if value.CanUint() && value.Uint() > math.MaxInt64 {
-			return enginerest.Value{}, fmt.Errorf("%d is too large for a Long", value.Uint())
-		}
-		return typed(typeLong, value.Interface())
-	case reflect.Float32, reflect.Float64:
-		if name, ok := javaName(value.Float()); ok {
-			return typed(typeDouble, name)
-		}
-		return typed(typeDouble, value.Interface())
 	case reflect.Struct:
 		pointer := reflect.New(value.Type()) // JSON finds a method such as big.Int's only through one
 		pointer.Elem().Set(value)
@@ -115,9 +106,38 @@ func encodeKind(value reflect.Value) (enginerest.Value, error) {
 		if isBytes(value.Type()) {
 			return typed(typeBytes, value.Bytes())
 		}
-		return typed(typeUntyped, value.Interface())
+		return encodeCollection(value)
+	default:
+		return enginerest.Value{}, fmt.Errorf("the engine has no type for a %s", value.Type())
 	}
-	return enginerest.Value{}, fmt.Errorf("the engine has no type for a %s", value.Type())
+}
+
+// numberType returns the engine's type for a kind of number, which is also its class in Java, and "" for other kinds.
+func numberType(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Int8, reflect.Uint8, reflect.Int16:
+		return typeShort
+	case reflect.Uint16, reflect.Int32:
+		return typeInteger
+	case reflect.Int, reflect.Int64, reflect.Uint, reflect.Uint32, reflect.Uint64:
+		return typeLong
+	case reflect.Float32, reflect.Float64:
+		return typeDouble
+	default:
+		return ""
+	}
+}
+
+func encodeNumber(engineType string, value reflect.Value) (enginerest.Value, error) {
+	if value.CanUint() && value.Uint() > math.MaxInt64 {
+		return enginerest.Value{}, fmt.Errorf("%d is too large for a Long", value.Uint())
+	}
+	if value.CanFloat() {
+		if name, ok := javaName(value.Float()); ok {
+			return typed(engineType, name)
+		}
+	}
+	return typed(engineType, value.Interface())
 }
 
 // javaName spells the numbers that JSON lacks.

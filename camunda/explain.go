@@ -38,7 +38,7 @@ func explain(refusal enginerest.Error, report enginerest.Report) string {
 }
 
 func needsSpin(v enginerest.Value) string {
-	if v.Type == typeJSON || v.Type == typeXML || v.Type == typeObject {
+	if _, isCollection := v.Collection(); v.Type == typeJSON || v.Type == typeXML || v.Type == typeObject && !isCollection {
 		return v.Type
 	}
 	return ""

@@ -1,6 +1,7 @@
 package camunda
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -47,10 +48,10 @@ func (t *Task) Names() []string { return slices.Sorted(maps.Keys(t.variables)) }
 // numeric type in which it fits; Json, an Object and a Java map or list go into whatever JSON would;
 // a File goes into a []byte. Null needs a pointer, map, slice or interface. Var[any] gives the listed
 // type, with int16, int32 and int64 for Short, Integer and Long, and [encoding/json.Number] for the
-// numbers inside a map or list.
+// numbers inside a map or list. A Date inside a Java object, map or list goes into a [time.Time].
 //
 // A variable that is missing or does not suit T gives a [*VariableError]. Each read of a File or of a
-// Java map or list asks the engine, within the handler's context, so it can fail in other ways too.
+// Java-serialized object asks the engine, within the handler's context, so it can fail in other ways too.
 func Var[T any](task *Task, name string) (T, error) {
 	var value, zero T
 	if err := task.Scan(name, &value); err != nil {
@@ -76,22 +77,8 @@ func (t *Task) Scan(name string, target any) error {
 			return fmt.Errorf("camunda: getting variable %q from the engine: %w", name, err)
 		}
 	}
-	value, err := decode(whole)
-	if err == nil {
-		err = assign(pointer.Elem(), value)
-	}
-	if err != nil {
-		return &VariableError{Name: name, Err: fmt.Errorf("cannot read %s as %s: %w", typeName(fetched), pointer.Type().Elem(), err)}
+	if err := read(pointer.Elem(), whole, t.dates); err != nil {
+		return &VariableError{Name: name, Err: fmt.Errorf("cannot read %s as %s: %w", cmp.Or(fetched.Info.ObjectType, fetched.Type), pointer.Type().Elem(), err)}
 	}
 	return nil
-}
-
-func typeName(v enginerest.Value) string {
-	switch {
-	case v.Info.ObjectType != "":
-		return v.Info.ObjectType
-	case v.Type == typeUntyped:
-		return "a map or list"
-	}
-	return v.Type
 }

@@ -30,6 +30,7 @@ type Task struct {
 	ProcessDefinitionKey string
 
 	variables map[string]enginerest.Value
+	dates     enginerest.DateFormat
 	// load gets what a fetch leaves out. It is nil without an engine.
 	load func(name string, value enginerest.Value) (enginerest.Value, error)
 	// marker is nil without an engine too.
@@ -55,7 +56,7 @@ func fetchedTask(ctx context.Context, client *enginerest.Client, t *enginerest.T
 		BusinessKey: t.BusinessKey, TenantID: t.TenantID,
 		ActivityID: t.ActivityID, ActivityInstanceID: t.ActivityInstanceID, ExecutionID: t.ExecutionID,
 		ProcessInstanceID: t.ProcessInstanceID, ProcessDefinitionID: t.ProcessDefinitionID, ProcessDefinitionKey: t.ProcessDefinitionKey,
-		variables: t.Variables, marker: p,
+		variables: t.Variables, dates: client.Dialect.Dates, marker: p,
 		load: func(name string, value enginerest.Value) (enginerest.Value, error) {
 			return load(ctx, client, t.ExecutionID, name, value)
 		},

@@ -16,6 +16,10 @@ package camunda
 //
 // A pointer stands for what it points to. A type that marshals itself to a JSON string, number or Boolean,
 // as a UUID does, is sent as that. Json, Xml and Object need the engine's Spin plugin.
+//
+// Where all elements of a map or list have one type, Java reads them as this table says: a []int64 is an
+// ArrayList<Long>, and a map[string]time.Time has Dates. Where they differ, or the engine has no Spin, JSON's
+// own types must do: a float is a Double, an integer is an Integer if it fits, and a time is RFC 3339 text.
 type Variables map[string]any
 
 // File is a variable of the type File. It needs a Name.

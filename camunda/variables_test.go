@@ -206,7 +206,7 @@ func TestAWrongTypeIsAnErrorThatNamesTheVariable(t *testing.T) {
 		"cannot read String as error":                     errorAs[error]("x"),
 		"cannot read Json as camunda_test.order":          errorAs[order](struct{ ID string }{"x"}),
 		"cannot read Json as camunda.File":                errorAs[camunda.File](order{}),
-		"cannot read a map or list as camunda.Object":     errorAs[camunda.Object](map[string]int{}),
+		"cannot read Json as camunda.Object":              errorAs[camunda.Object](order{}),
 		"not valid UTF-8":                                 errorAs[any]("\xff"),
 		"18446744073709551615 is too large for a Long":    errorAs[any](uint64(math.MaxUint64)),
 		"99999999999999999999 is too large for a Long":    errorAs[any](json.Number("99999999999999999999")),

@@ -193,3 +193,9 @@ func TestRegisterRefusesWhatCannotWork(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestJavasDatesAndWholeDoublesFillACollection(t *testing.T) {
+	due := time.Date(2031, 2, 3, 4, 5, 6, 0, time.UTC)
+	fills(t, []time.Time{due}, []time.Time{due}, []string{"2031-02-03T04:05:06.000+0000"})
+	fills(t, []int{20}, []float64{20})
+}

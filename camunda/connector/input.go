@@ -69,7 +69,12 @@ func (p parameter) read(task *camunda.Task, variable string, field reflect.Value
 		}
 		err = setLiteral(field, value)
 	case map[string]any, []any:
-		err = setCollection(field, value)
+		// Only Scan knows how the engine writes the Dates in a collection.
+		if err = setCollection(field, value); err != nil {
+			if scanned := task.Scan(variable, field.Addr().Interface()); !errors.As(scanned, new(*camunda.VariableError)) {
+				return scanned
+			}
+		}
 	default:
 		if given := reflect.ValueOf(value); given.Type().AssignableTo(p.typ) {
 			field.Set(given) // which spares a File its second download

@@ -18,6 +18,7 @@ type Client struct {
 	WorkerID string
 	// Authorize adds credentials to a request. As a closure, it keeps them from being printed.
 	Authorize func(*http.Request)
+	Dialect   Dialect
 }
 
 // call sends in, if any, as JSON. It expects a JSON answer for out, and 204 if out is nil, so that

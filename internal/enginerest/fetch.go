@@ -65,7 +65,7 @@ type ValueInfo struct {
 	Encoding   string `json:"encoding,omitzero"`
 }
 
-// DateLayout is the only form of a date that the engine reads.
+// DateLayout is the form of a date on a default engine. A [Dialect] translates it for any other.
 const DateLayout = "2006-01-02T15:04:05.000-0700"
 
 // Fetch is a request for tasks.
@@ -99,13 +99,23 @@ func (c *Client) fetch(ctx context.Context, worker string, fetch Fetch, wait tim
 	if len(tasks) > fetch.MaxTasks || slices.ContainsFunc(tasks, func(t *Task) bool { return t == nil || t.ID == "" }) {
 		return nil, &Error{Status: http.StatusOK, Message: "the answer is not the list of tasks that was asked for"}
 	}
+	for _, task := range tasks {
+		c.normalizeDates(task)
+	}
 	return tasks, nil
+}
+
+func (c *Client) normalizeDates(task *Task) {
+	c.Dialect.Normalize(&task.LockExpirationTime)
+	c.Dialect.Normalize(&task.CreateTime)
 }
 
 // Lookup returns a task as the engine has it now, without variables and properties.
 func (c *Client) Lookup(ctx context.Context, id string) (*Task, error) {
 	var task Task
-	return &task, c.call(ctx, http.MethodGet, taskPath(id), nil, &task)
+	err := c.call(ctx, http.MethodGet, taskPath(id), nil, &task)
+	c.normalizeDates(&task)
+	return &task, err
 }
 
 // Locked returns the tasks of a worker whose lock has not expired. They include those that wait for a retry.

@@ -1,6 +1,7 @@
 package enginerest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,12 +19,12 @@ type Dialect struct {
 
 	// dateCheck holds the result of parsing the last date that the engine wrote. It is nil before the first.
 	dateCheck atomic.Pointer[error]
-	// noSpin is set once the engine has refused a typed collection, and taken it untyped.
+	// noSpin is set once the engine has refused a typed collection.
 	noSpin atomic.Bool
 }
 
 // Normalize rewrites a date from the engine in [DateLayout]. One that is not in the format expected is left as it
-// is, and makes [Dialect.Write] refuse Dates, as such an engine may ignore their offset.
+// is, and makes the Client refuse to write Dates, as such an engine may ignore their offset.
 func (d *Dialect) Normalize(date *string) {
 	if *date == "" {
 		return
@@ -35,29 +36,27 @@ func (d *Dialect) Normalize(date *string) {
 	}
 }
 
-// Write points each scope at its variables in the engine's dialect, and calls send. The maps themselves are not changed.
+// write points each scope at its variables in the engine's dialect, and calls send. The maps themselves are not changed.
 //
 // Only an engine with Spin takes typed collections. Any other refuses them before it has run anything, and
 // then send is called once more, with untyped ones.
-func (d *Dialect) Write(send func() error, scopes ...*map[string]Value) error {
+func (c *Client) write(ctx context.Context, send func() error, scopes ...*map[string]Value) error {
+	d := &c.Dialect
 	if d.Dates != (DateFormat{}) || d.dateError() != nil {
 		if err := translate(scopes, d.localDate); err != nil {
 			return err
 		}
 	}
 	if !d.noSpin.Load() {
-		if err := send(); !refusesCollection(err, scopes) {
+		if err := send(); err == nil || !c.refusedCollection(ctx, err, scopes) {
 			return err
 		}
+		d.noSpin.Store(true)
 	}
 	if err := translate(scopes, untyped); err != nil {
 		return err
 	}
-	err := send()
-	if err == nil {
-		d.noSpin.Store(true)
-	}
-	return err
+	return send()
 }
 
 func (d *Dialect) dateError() error {
@@ -102,21 +101,31 @@ func translate(scopes []*map[string]Value, convert func(Value) (Value, error)) e
 	return nil
 }
 
-// refusesCollection reports whether err says that the engine has no serializer for one of the collections in scopes.
-func refusesCollection(err error, scopes []*map[string]Value) bool {
-	if err == nil {
-		return false
-	}
-	var refusal *Error
-	if !errors.As(err, &refusal) || !strings.Contains(refusal.Message, "Cannot find serializer") {
-		return false
-	}
+// refusedCollection reports whether err means that the engine has no serializer for a collection in scopes.
+func (c *Client) refusedCollection(ctx context.Context, err error, scopes []*map[string]Value) bool {
 	for _, scope := range scopes {
 		for _, value := range *scope {
-			if _, ok := value.Collection(); ok && strings.Contains(refusal.Message, "objectTypeName="+value.Info.ObjectType+",") {
+			if _, ok := value.Collection(); !ok {
+				continue
+			}
+			if mentions(err, "ENGINE-13033") { // a BPMN error failed, and the engine does not say why
+				return c.lacksSpin(ctx)
+			}
+			if mentions(err, "Cannot find serializer") && mentions(err, "objectTypeName="+value.Info.ObjectType+",") {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// lacksSpin sends a Json variable for a task that does not exist. The engine looks at the type first.
+func (c *Client) lacksSpin(ctx context.Context) bool {
+	probe := Report{Variables: map[string]Value{"probe": {Type: "Json"}}}
+	return mentions(c.call(ctx, http.MethodPost, taskPath("no-such-task")+"/complete", probe, nil), "Unsupported value type")
+}
+
+func mentions(err error, fragment string) bool {
+	var e *Error
+	return errors.As(err, &e) && strings.Contains(e.Message, fragment)
 }

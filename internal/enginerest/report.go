@@ -38,10 +38,12 @@ func (c *Client) Report(ctx context.Context, id string, report Report) error {
 	case report.BPMNError != nil:
 		action = "/bpmnError"
 	}
-	return c.call(ctx, http.MethodPost, taskPath(id)+action, struct {
-		Report
-		WorkerID string `json:"workerId"`
-	}{report, c.WorkerID}, nil)
+	return c.write(ctx, func() error {
+		return c.call(ctx, http.MethodPost, taskPath(id)+action, struct {
+			Report
+			WorkerID string `json:"workerId"`
+		}{report, c.WorkerID}, nil)
+	}, &report.Variables, &report.LocalVariables)
 }
 
 // SetLocal sets a local variable of an execution at once, apart from any report.
