@@ -1,13 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -15,78 +19,161 @@ import (
 	"github.com/retry/retry"
 )
 
-// killGrace is the time between asking a command to stop and killing it.
-const killGrace = 2 * time.Second
+const (
+	// killGrace is the time between asking a command to stop and killing it.
+	killGrace = 2 * time.Second
 
-var stopSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+	attemptVariable = "RETRY_ATTEMPT"
+)
+
+// stopSignals end the retries.
+var stopSignals = []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
 
 // A failure is an attempt's error, with the exit status that stands for it.
 type failure struct {
 	status   int
+	signal   syscall.Signal // the one that killed the command, if any
 	reason   string
 	timedOut bool
+	obstacle error // why another attempt would go wrong, whatever the policy says
 }
 
 func (f *failure) Error() string { return f.reason }
 
-// A stopSignal is the cause with which a signal ends the retries.
-type stopSignal syscall.Signal //nolint:errname // a cause, and no fault
+func killedBy(sig syscall.Signal) *failure {
+	return &failure{status: statusSignal + int(sig), signal: sig, reason: "signal: " + sig.String()}
+}
 
-func (s stopSignal) Error() string { return syscall.Signal(s).String() }
+// broken is a failure of retry's own.
+func broken(err error) error {
+	return retry.Permanent(&failure{status: statusBroken, reason: err.Error()})
+}
+
+// exitStatus ends this process as the command ended if a signal killed that, and
+// otherwise returns the status to exit with.
+func (f *failure) exitStatus() int {
+	if f.signal != 0 {
+		raise(f.signal)
+	}
+	return f.status
+}
 
 // A command runs attempts, one at a time, and passes signals on to them.
 type command struct {
-	args    []string
-	input   *input
-	timeout time.Duration
-	family  family
+	args        []string
+	inputs      []input
+	output      *output
+	timeout     time.Duration
+	maxAttempts int // 0 if there is no such number
+	attempts    int
+
+	stop context.CancelCauseFunc // ends the retries, with a *failure
 
 	mu      sync.Mutex
+	tree    *processTree
 	running *os.Process
 }
 
-// newCommand also returns a context that ends when a signal asks to stop.
-func newCommand(args []string, in *input, timeout time.Duration) (context.Context, *command) {
-	c := &command{args: args, input: in, timeout: timeout, family: newFamily(timeout > 0)}
-	ctx, stop := context.WithCancelCause(context.Background())
+// handleSignals returns a context that ends when a signal asks to stop.
+func (c *command) handleSignals() (ctx context.Context) {
+	ctx, c.stop = context.WithCancelCause(context.Background())
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that a write returns an error instead
 	signals := make(chan os.Signal, 8)
-	for _, sig := range slices.Concat(stopSignals, otherSignals) {
+	for _, sig := range forwardedSignals {
 		if !signal.Ignored(sig) { // as under nohup, where the command must ignore it too
 			signal.Notify(signals, sig)
 		}
 	}
 	go func() {
 		for sig := range signals {
-			c.mu.Lock()
-			if slices.Contains(stopSignals, sig) {
-				stop(stopSignal(sig.(syscall.Signal)))
-			}
-			if c.running != nil {
-				c.family.forward(c.running, sig.(syscall.Signal))
-			}
-			c.mu.Unlock()
+			c.handle(sig.(syscall.Signal))
 		}
 	}()
-	return ctx, c
+	return ctx
 }
 
+func (c *command) handle(sig syscall.Signal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if slices.Contains(stopSignals, sig) {
+		c.stop(killedBy(sig))
+		if c.running == nil {
+			exitSoon(sig)
+		}
+	}
+	if c.running != nil {
+		c.tree.forward(c.running, sig)
+	}
+}
+
+// exitSoon obeys sig even if held output is waiting for a reader that never comes.
+func exitSoon(sig syscall.Signal) {
+	time.AfterFunc(killGrace, func() { os.Exit(killedBy(sig).exitStatus()) })
+}
+
+// attempt runs the command once. Its error is or wraps a *failure.
 func (c *command) attempt(ctx context.Context) error {
-	feed, err := c.input.open()
+	c.attempts++
+	stdout, err := c.output.begin(c.attempts == c.maxAttempts)
 	if err != nil {
 		return broken(err)
 	}
-	defer feed.close()
-	cmd := exec.Command(c.args[0], c.args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = feed.file, os.Stdout, os.Stderr
-	if err := c.start(ctx, cmd); err != nil {
-		return err
+	inputBroke := make(chan error, len(c.inputs))
+	for _, in := range c.inputs {
+		if err := in.begin(inputBroke); err != nil {
+			return broken(errors.Join(err, c.output.end()))
+		}
 	}
-	defer c.finish()
 
+	p, err := c.start(ctx, stdout)
+	if err == nil {
+		err = c.wait(p, inputBroke)
+		c.finish(ctx, err)
+	}
+
+	var obstacle error
+	for _, in := range c.inputs {
+		obstacle = cmp.Or(obstacle, in.end())
+	}
+	obstacle = cmp.Or(c.output.end(), obstacle)
+	if f := new(failure); obstacle != nil && errors.As(err, &f) {
+		f.obstacle = obstacle
+		return retry.Permanent(f)
+	}
+	return err
+}
+
+// start leaves no moment at which a signal would miss the new process.
+func (c *command) start(ctx context.Context, stdout *os.File) (*os.Process, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, attemptVariable+"=") })
+	path, err := exec.LookPath(c.args[0])
+	// A Unix shell obeys a "." in PATH. Windows looks there unasked.
+	if err == nil || errors.Is(err, exec.ErrDot) && runtime.GOOS != "windows" {
+		c.running, err = c.tree.start(path, c.args, &os.ProcAttr{
+			Env:   append(env, attemptVariable+"="+strconv.Itoa(c.attempts)),
+			Files: []*os.File{os.Stdin, stdout, os.Stderr},
+		})
+	}
+	switch {
+	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+		return nil, retry.Permanent(&failure{status: statusNotFound, reason: err.Error()})
+	case err != nil:
+		return nil, retry.Permanent(&failure{status: statusCannotRun, reason: err.Error()})
+	}
+	return c.running, nil
+}
+
+func (c *command) wait(p *os.Process, inputBroke <-chan error) error {
+	var result error
 	exited := make(chan struct{})
 	go func() {
 		defer close(exited)
-		err = cmd.Wait()
+		result = resultOf(p.Wait())
 	}()
 	var timeout <-chan time.Time
 	if c.timeout > 0 {
@@ -94,59 +181,46 @@ func (c *command) attempt(ctx context.Context) error {
 	}
 	select {
 	case <-exited:
-		return exitFailure(err)
+		return result
 	case <-timeout:
-		c.family.kill(cmd.Process, exited)
+		c.tree.kill(p, exited)
 		return &failure{status: statusTimeout, reason: "timed out after " + brief(c.timeout), timedOut: true}
-	case err := <-feed.failed:
-		// The command must not take a part of its input for the whole.
-		c.family.kill(cmd.Process, exited)
+	case err := <-inputBroke:
+		c.tree.kill(p, exited)
 		return broken(err)
 	}
 }
 
-// start leaves no moment at which a signal would miss the new process.
-func (c *command) start(ctx context.Context, cmd *exec.Cmd) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var stop stopSignal
-	if errors.As(context.Cause(ctx), &stop) {
-		return &failure{status: statusSignal + int(stop), reason: stop.Error()}
+func resultOf(state *os.ProcessState, err error) error {
+	switch {
+	case err != nil:
+		return broken(err)
+	case state.Success():
+		return nil
 	}
-	cmd.SysProcAttr = c.family.attributes()
-	if err := cmd.Start(); err != nil {
-		status := statusCannotRun
-		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			status = statusNotFound
-		}
-		return retry.Permanent(&failure{status: status, reason: err.Error()})
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return killedBy(status.Signal())
 	}
-	c.running = cmd.Process
-	return nil
+	return &failure{status: state.ExitCode(), reason: state.String()}
 }
 
-func (c *command) finish() {
+// finish ends the retries if the command was asked to stop, also by a signal
+// that it answered before this process could.
+func (c *command) finish(ctx context.Context, result error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.running = nil
-	c.family.reap()
-}
-
-func exitFailure(err error) error {
-	var exit *exec.ExitError
-	switch {
-	case err == nil:
-		return nil
-	case !errors.As(err, &exit):
-		return broken(err)
+	for sig := range c.tree.finish() {
+		if slices.Contains(stopSignals, sig) {
+			c.stop(killedBy(sig))
+		}
 	}
-	status := exit.ExitCode()
-	if wait, ok := exit.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
-		status = statusSignal + int(wait.Signal())
+	if f := new(failure); errors.As(result, &f) && f.signal != 0 {
+		if f.signal == syscall.SIGINT { // only a person sends that
+			c.stop(f)
+		}
+		if ctx.Err() != nil {
+			exitSoon(f.signal)
+		}
 	}
-	return &failure{status: status, reason: exit.Error()}
-}
-
-func broken(err error) error {
-	return retry.Permanent(&failure{status: statusBroken, reason: err.Error()})
 }

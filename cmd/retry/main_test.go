@@ -106,6 +106,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"run":                    "needs a command",
 		"run -policy 5m -- true": "not a policy",
 		"run -on 1,300 -- true":  `"300" is not the status`,
+		"run -on 9-3 -- true":    "write 3-9",
+		"run -on 3- -- true":     "nor a range",
 		"run -on , -- true":      "no status is given",
 	} {
 		in := invoke(t, strings.Fields(args)...)

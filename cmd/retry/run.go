@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
-	"unicode"
+	"syscall"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/attempt"
@@ -18,8 +17,11 @@ import (
 const runHelp = `Usage: retry run [flags] -- COMMAND [ARG...]
 
 Runs COMMAND, with no shell between, until it succeeds or POLICY gives up, and
-exits with its last status. Piped input reaches every attempt whole. Signals are
-passed on, and one that asks to stop also ends the retries.
+ends as its last attempt did. $RETRY_ATTEMPT is the attempt's number, from 1.
+
+Every attempt gets the same input. Unless standard output is a terminal, only the
+last attempt's output goes there, and that of the others to standard error.
+Signals are passed on, and one that asks to stop also ends the retries.
 
 An attempt that times out is killed with its children, and has status 124. A
 command that cannot be found (127) or started (126) is not retried.
@@ -28,10 +30,9 @@ command that cannot be found (127) or started (126) is not retried.
 func run(args []string) int {
 	flags := newFlags("run", runHelp)
 	text := flags.String("policy", "attempts=3 delay=1s", "the `POLICY`")
-	retried := map[int]bool{}
-	flags.Func("on", "retry only these exit `statuses`, such as 1,75, and timeouts (default any)", func(list string) error {
-		return addStatuses(retried, list)
-	})
+	stream := flags.Bool("stream", false, "pass on every attempt's output as it is written")
+	var retried statusFilter
+	flags.Func("on", "retry only timeouts and these exit `statuses`, such as 1,64-78; '!2' excludes one (default any)", retried.add)
 	if err := flags.Parse(args); err != nil {
 		return flagStatus(err)
 	}
@@ -42,68 +43,81 @@ func run(args []string) int {
 	if err != nil {
 		return fail(statusUsage, err)
 	}
-	if len(retried) > 0 {
-		policy = policy.Only(rules.ErrorAs(func(f *failure) bool { return f.timedOut || retried[f.status] }))
-	}
 
-	in, err := openInput(os.Stdin)
-	if err != nil {
-		return fail(statusBroken, fmt.Errorf("retry: %w", err))
+	c := &command{
+		args:    flags.Args(),
+		inputs:  openInputs(flags.Args()),
+		output:  newOutput(os.Stdout, os.Stderr, *stream),
+		timeout: policy.AttemptTimeout(),
+		tree:    newProcessTree(policy.AttemptTimeout() > 0),
 	}
-	defer in.close()
-	ctx, cmd := newCommand(flags.Args(), in, policy.AttemptTimeout())
-
-	// The command keeps its own time, as a signal must not kill it like a timeout.
-	endedByAttempt := false
-	err = policy.WithAttemptTimeout(0).WithListener(
-		listeners.OnFailure(reporter(policy)),
-		func(_ context.Context, e listeners.Event) { endedByAttempt = !e.DuringWait },
-	).Do(ctx, cmd.attempt)
-
-	var stop stopSignal
-	var last *failure
-	switch {
-	case err == nil:
-		return 0
-	case !endedByAttempt && errors.As(err, &stop):
-		return statusSignal + int(stop)
-	case errors.As(err, &last):
-		return last.status
-	}
-	return statusBroken
-}
-
-func addStatuses(set map[int]bool, list string) error {
-	words := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
-	if len(words) == 0 {
-		return errors.New("no status is given; write a list such as 1,75")
-	}
-	for _, word := range words {
-		status, err := strconv.ParseUint(word, 10, 8)
-		if err != nil || status == 0 {
-			return fmt.Errorf("%q is not the status of a failure, from 1 to 255", word)
-		}
-		set[int(status)] = true
-	}
-	return nil
-}
-
-func reporter(policy *retry.Policy) listeners.Listener {
-	of := ""
 	if n, bounded := policy.MaxAttempts(); bounded {
-		of = " of " + strconv.Itoa(n)
+		c.maxAttempts = n
 	}
-	return func(_ context.Context, e listeners.Event) {
-		next := "giving up"
-		switch e.Outcome {
-		case attempt.Retrying:
-			next = "retrying in " + brief(e.Delay)
-		case attempt.Rejected:
-			next = "not retrying that"
-		case attempt.Canceled:
-			next = "stopping as asked"
+	// The command keeps its own time, as a signal must not kill it like a timeout.
+	err = c.retry(policy.WithAttemptTimeout(0).Only(rules.ErrorAs(retried.matches)))
+	c.tree.close()
+
+	if f := new(failure); errors.As(err, &f) {
+		return f.exitStatus()
+	}
+	return 0
+}
+
+// retry runs the command under policy. Its error is or wraps the *failure that
+// this process should end with.
+func (c *command) retry(policy *retry.Policy) error {
+	ctx := c.handleSignals()
+	var result error
+	ended := false
+	_ = policy.WithListener(func(_ context.Context, e listeners.Event) {
+		switch {
+		case e.DuringWait:
+			return
+		case e.Outcome == attempt.Retrying:
+			_ = c.output.release(os.Stderr)
 		default:
+			result, ended = outputResult(e.Err, c.output.release(os.Stdout)), true
 		}
-		fmt.Fprintf(os.Stderr, "retry: attempt %d%s failed: %v; %s\n", e.Number, of, e.Err, next)
+		c.report(e)
+	}).Do(ctx, c.attempt)
+	if !ended {
+		return context.Cause(ctx)
 	}
+	return result
+}
+
+// outputResult is the last attempt's result, given how writing its output went.
+func outputResult(result, writeErr error) error {
+	switch {
+	case errors.Is(writeErr, syscall.EPIPE) && result == nil:
+		return killedBy(syscall.SIGPIPE) // as the command would have been
+	case errors.Is(writeErr, syscall.EPIPE) || writeErr == nil:
+		return result
+	}
+	fmt.Fprintln(os.Stderr, "retry:", writeErr)
+	return broken(writeErr)
+}
+
+// report tells of a failed attempt, unless its reader had just had enough.
+func (c *command) report(e listeners.Event) {
+	var f *failure
+	if !errors.As(e.Err, &f) || errors.Is(f.obstacle, errNoReader) {
+		return
+	}
+	of, next := "", "giving up"
+	if c.maxAttempts > 0 {
+		of = " of " + strconv.Itoa(c.maxAttempts)
+	}
+	switch {
+	case e.Outcome == attempt.Retrying:
+		next = "retrying in " + brief(e.Delay)
+	case e.Outcome == attempt.Canceled:
+		next = "stopping as asked"
+	case f.obstacle != nil && e.Number != c.maxAttempts:
+		next = "not retrying, as " + f.obstacle.Error()
+	case f.obstacle == nil && e.Outcome == attempt.Rejected:
+		next = "not retrying that"
+	}
+	fmt.Fprintf(os.Stderr, "retry: attempt %d%s failed: %v; %s\n", e.Number, of, f, next)
 }

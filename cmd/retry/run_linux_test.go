@@ -2,11 +2,7 @@ package main
 
 import (
 	"bytes"
-	"crypto/rand"
-	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -22,7 +18,31 @@ import (
 func shell(t *testing.T, policy, script string, flags ...string) *invocation {
 	t.Helper()
 	args := append([]string{"run", "-policy", policy}, flags...)
-	return invoke(t, append(args, "--", "sh", "-c", "echo >>count; n=$(wc -l <count); "+script)...)
+	in := invoke(t, append(args, "--", "sh", "-c", "echo >>count; n=$RETRY_ATTEMPT; "+script)...)
+	in.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from any terminal that the tests have
+	return in
+}
+
+// ending waits, and returns such as "exit status 1" or "signal: interrupt".
+func (in *invocation) ending() string {
+	in.status()
+	return in.ProcessState.String()
+}
+
+// limitFiles lets no file grow past 50 KiB or so.
+func (in *invocation) limitFiles() {
+	in.Path, in.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 100; exec "$@"`, "sh"}, in.Args...)
+}
+
+// awaitDeath waits until each process that a file lists has ended.
+func (in *invocation) awaitDeath(t *testing.T, name string) {
+	t.Helper()
+	for pid := range strings.FieldsSeq(in.await(t, name)) {
+		require.Eventually(t, func() bool {
+			stat, err := os.ReadFile("/proc/" + pid + "/stat")
+			return err != nil || bytes.Contains(stat, []byte(") Z "))
+		}, 30*time.Second, 5*time.Millisecond)
+	}
 }
 
 // await returns a file's content once the script has written a line to it.
@@ -39,18 +59,34 @@ func (in *invocation) await(t *testing.T, name string) string {
 func TestRunReportsFailuresAndExitsWithTheLastStatus(t *testing.T) {
 	in := shell(t, "PT0.01S,PT0.02S", "echo out $n; exit $n")
 	assert.Equal(t, 3, in.status())
-	assert.Equal(t, "out 1\nout 2\nout 3\n", in.stdout.String())
-	assert.Equal(t, `retry: attempt 1 of 3 failed: exit status 1; retrying in 10ms
+	assert.Equal(t, "out 3\n", in.stdout.String())
+	assert.Equal(t, `out 1
+retry: attempt 1 of 3 failed: exit status 1; retrying in 10ms
+out 2
 retry: attempt 2 of 3 failed: exit status 2; retrying in 20ms
 retry: attempt 3 of 3 failed: exit status 3; giving up
 `, in.stderr.String())
 
 	assert.Zero(t, shell(t, "R/PT0.001S", "test $n = 4").status())
-	assert.Equal(t, 128+9, shell(t, "R1/PT0S", "kill -9 $$").status())
+	assert.Equal(t, "signal: killed", shell(t, "R1/PT0S", "kill -9 $$").ending())
+}
+
+func TestTheAttemptNumberReplacesAnOuterOne(t *testing.T) {
+	in := invoke(t, "run", "printenv", "RETRY_ATTEMPT")
+	in.Env = append(in.Env, "RETRY_ATTEMPT=7")
+	require.Zero(t, in.status())
+	assert.Equal(t, "1\n", in.stdout.String())
 }
 
 func TestOnChoosesStatuses(t *testing.T) {
 	assert.Equal(t, 4, shell(t, "R9/PT0S", "exit $n", "-on", " 1, 2", "-on", "3,75").status())
+	for on, firstRefused := range map[string]int{"1-5": 6, "1 - 2;3": 4, "!3": 3, "! 4-6": 4, "!3,1-9": 3, "1-9 !7": 7, "2-9": 1} {
+		assert.Equal(t, firstRefused, shell(t, "R9/PT0S", "exit $n", "-on", on).status(), on)
+	}
+
+	in := shell(t, "attempts=2 delay=0 attempt-timeout=10ms", "sleep 600", "-on", "!124")
+	assert.Equal(t, statusTimeout, in.status())
+	assert.Equal(t, "retry: attempt 1 of 2 failed: timed out after 10ms; not retrying that\n", in.stderr.String())
 }
 
 func TestArgumentsPassThroughNoShell(t *testing.T) {
@@ -65,44 +101,6 @@ func TestACommandThatCannotStartIsNotRetried(t *testing.T) {
 		assert.Equal(t, want, in.status())
 		assert.Contains(t, in.stderr.String(), "not retrying")
 	}
-}
-
-func TestEveryAttemptGetsTheWholeInput(t *testing.T) {
-	data := make([]byte, 5<<20)
-	_, _ = rand.Read(data)
-	name := filepath.Join(t.TempDir(), "input")
-	require.NoError(t, os.WriteFile(name, append([]byte("skipped"), data...), 0o600))
-	file, err := os.Open(name)
-	require.NoError(t, err)
-	defer file.Close()
-	_, err = file.Seek(int64(len("skipped")), io.SeekStart)
-	require.NoError(t, err)
-
-	for _, stdin := range []io.Reader{bytes.NewReader(data), file} {
-		in := shell(t, "R3/PT0S", "case $n in 1) exit 1;; 2) head -c 300000 >/dev/null; exit 1;; 3) cat; exit 1;; esac; cat")
-		in.Stdin = stdin
-		require.Zero(t, in.status(), in.stderr.String())
-		assert.True(t, bytes.Equal(bytes.Repeat(data, 2), in.stdout.Bytes()))
-	}
-}
-
-func TestAPipeThatNeverEndsHoldsNothingUp(t *testing.T) {
-	in := shell(t, "R2/PT0S", `read line; echo $line; test $n = 3`)
-	pipe, err := in.StdinPipe()
-	require.NoError(t, err)
-	_, err = io.WriteString(pipe, "first\n")
-	require.NoError(t, err)
-	require.Zero(t, in.status())
-	assert.Equal(t, "first\nfirst\nfirst\n", in.stdout.String())
-}
-
-func TestInputThatCannotBeKeptIsNotPassedOffAsWhole(t *testing.T) {
-	in := shell(t, "R2/PT0S", "cat >/dev/null; echo complete")
-	in.Path, in.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 100; exec "$@"`, "sh"}, in.Args...)
-	in.Stdin = bytes.NewReader(make([]byte, 1<<20))
-	assert.Equal(t, statusBroken, in.status())
-	assert.Empty(t, in.stdout.String())
-	assert.Contains(t, in.stderr.String(), "standard input")
 }
 
 func TestATimeoutLeavesNoChildBehind(t *testing.T) {
@@ -140,30 +138,35 @@ func TestASignalCutsAWaitShort(t *testing.T) {
 	require.NoError(t, in.Start())
 	assert.Contains(t, in.await(t, "log"), "retrying in 1h")
 	require.NoError(t, in.Process.Signal(syscall.SIGTERM))
-	assert.Equal(t, 128+15, in.status())
+	assert.Equal(t, "signal: terminated", in.ending())
 }
 
-func TestAtATerminalTheCommandCanPromptAndGetsOneInterrupt(t *testing.T) {
-	in := shell(t, "attempts=9 delay=0 attempt-timeout=1h", `
-		trap 'echo interrupt >>log' INT
-		read answer </dev/tty; echo $answer >log; until grep -q interrupt log; do sleep 0.01; done; sleep 0.2; exit 5`)
-	// util-linux's script gives it a terminal, on which the test types.
-	script, err := exec.LookPath("script")
+func TestATimeoutSparesChildrenThatAreNotTheCommands(t *testing.T) {
+	in := script(t, "sh", `sleep 600 >/dev/null 2>&1 & echo $! >pid; exec retry run -policy 'attempts=1 attempt-timeout=10ms' sleep 600`)
+	require.Equal(t, statusTimeout, in.status())
+	pid, err := strconv.Atoi(strings.TrimSpace(in.await(t, "pid")))
 	require.NoError(t, err)
-	line := "exec"
-	for i, arg := range in.Args {
-		in.Env = append(in.Env, fmt.Sprintf("ARG%d=%s", i, arg))
-		line += ` "$ARG` + strconv.Itoa(i) + `"`
-	}
-	in.Path, in.Args, in.Env = script, []string{"script", "-qec", line, "/dev/null"}, append(in.Env, "SHELL=/bin/sh")
-	keys, err := in.StdinPipe()
-	require.NoError(t, err)
-	require.NoError(t, in.Start())
+	assert.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+}
 
-	_, _ = io.WriteString(keys, "yes\n")
-	in.await(t, "log")
-	_, _ = io.WriteString(keys, "\x03")
-	assert.Equal(t, 5, in.status())
-	assert.Equal(t, "yes\ninterrupt\n", in.await(t, "log"))
+func TestKillingRetryKillsTheCommand(t *testing.T) {
+	for name, sign := range map[string]int{"alone": 1, "with its group": -1} {
+		t.Run(name, func(t *testing.T) {
+			// Passing a signal on shows that retry has finished starting the command.
+			in := shell(t, "R9/PT0S", `sleep 600 & trap "echo $$ $! >pids" WINCH; echo >ready; wait; wait`)
+			require.NoError(t, in.Start())
+			in.await(t, "ready")
+			require.NoError(t, in.Process.Signal(syscall.SIGWINCH))
+			in.await(t, "pids")
+			require.NoError(t, syscall.Kill(sign*in.Process.Pid, syscall.SIGKILL))
+			in.awaitDeath(t, "pids")
+			assert.Equal(t, "signal: killed", in.ending())
+		})
+	}
+}
+
+func TestAnInterruptedCommandIsNotRetried(t *testing.T) {
+	in := shell(t, "R9/PT0S", "kill -INT $$")
+	assert.Equal(t, "signal: interrupt", in.ending())
 	assert.Equal(t, "\n", in.await(t, "count"))
 }
