@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -16,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/backoff"
@@ -29,6 +31,18 @@ var (
 	errBusy = &url.Error{Op: "Get", URL: "https://example.com/pay?token=secret", Err: errors.New("busy")}
 	policy  = retry.New(rules.MaxAttempts(3), backoff.Linear(time.Second))
 )
+
+func newMeters() (sdkmetric.Reader, otelretry.Option) {
+	reader := sdkmetric.NewManualReader()
+	return reader, otelretry.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)))
+}
+
+// newSpan starts a caller's span.
+func newSpan(t *testing.T) (context.Context, *tracetest.SpanRecorder, trace.Span) {
+	spans := tracetest.NewSpanRecorder()
+	ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer("test").Start(t.Context(), "checkout")
+	return ctx, spans, span
+}
 
 // scrape returns a line for each series.
 func scrape(t *testing.T, reader sdkmetric.Reader) (lines []string) {
@@ -54,8 +68,8 @@ func scrape(t *testing.T, reader sdkmetric.Reader) (lines []string) {
 }
 
 func TestMetricsCountAttemptsWaitsAndCalls(t *testing.T) {
-	reader := sdkmetric.NewManualReader()
-	listener := otelretry.Listener(otelretry.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))
+	reader, meters := newMeters()
+	listener := otelretry.Listener(meters)
 	billing := policy.Named("billing").WithListener(listener)
 	retrytest.Run(billing, retrytest.Fail(errBusy, 1))
 	retrytest.Run(billing, retrytest.FailForever(errBusy))
@@ -79,6 +93,40 @@ func TestMetricsCountAttemptsWaitsAndCalls(t *testing.T) {
 	}, scrape(t, reader))
 }
 
+func TestAnOutageCountsEachChangeOnceAndNoHeldAttemptAsSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader, meters := newMeters()
+		ctx, spans, span := newSpan(t)
+		payments := retry.NewDependency("payments")
+		once := retry.New(rules.MaxAttempts(1), backoff.None()).WithDependency(payments).WithListener(otelretry.Listener(meters))
+
+		const calls = 2000
+		var failed, succeeded int
+		for i := range calls {
+			_ = once.Do(ctx, func(context.Context) error {
+				if i < calls/4 {
+					failed++
+					return errBusy
+				}
+				succeeded++
+				return nil
+			})
+			time.Sleep(20 * time.Millisecond)
+		}
+		span.End()
+
+		require.Less(t, failed+succeeded, calls)
+		assert.Subset(t, scrape(t, reader), []string{
+			fmt.Sprintf("retry.attempts{retry.outcome=exhausted} %d {attempt}", failed),
+			fmt.Sprintf("retry.attempts{retry.outcome=succeeded} %d {attempt}", succeeded),
+			fmt.Sprintf("retry.held{retry.outcome=exhausted} %d {attempt}", calls-failed-succeeded),
+			"retry.dependency.changes{retry.dependency.health=down,retry.dependency.name=payments} 1 {change}",
+			"retry.dependency.changes{retry.dependency.health=healthy,retry.dependency.name=payments} 1 {change}",
+		})
+		assert.Len(t, spans.Ended()[0].Events(), 2)
+	})
+}
+
 func TestTheGlobalProviderMayBeSetLater(t *testing.T) {
 	observed := policy.WithListener(otelretry.Listener())
 	reader := sdkmetric.NewManualReader()
@@ -88,8 +136,7 @@ func TestTheGlobalProviderMayBeSetLater(t *testing.T) {
 }
 
 func TestEachRetryIsAnEventOnTheCallersSpan(t *testing.T) {
-	spans := tracetest.NewSpanRecorder()
-	ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer("test").Start(t.Context(), "checkout")
+	ctx, spans, span := newSpan(t)
 	observed := policy.Named("billing").WithClock(retrytest.NewClock()).WithListener(otelretry.Listener())
 	require.Error(t, <-observed.DoAsync(ctx, func(context.Context) error { return errBusy }))
 	span.End()
@@ -100,6 +147,7 @@ func TestEachRetryIsAnEventOnTheCallersSpan(t *testing.T) {
 	assert.Equal(t, []attribute.KeyValue{
 		attribute.String("retry.policy.name", "billing"),
 		attribute.Int("retry.attempt", 2),
+		attribute.Bool("retry.held", false),
 		attribute.Float64("retry.wait.duration", 2),
 		attribute.String("exception.message", `Get "https://example.com/pay": busy`),
 	}, events[1].Attributes)
