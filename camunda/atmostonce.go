@@ -28,7 +28,7 @@ func (t *Task) AtMostOnce(ctx context.Context) error {
 	if t.marker == nil {
 		return nil
 	}
-	t.marker.made.Store(true) // a write that fails may arrive all the same
+	t.marker.written.Store(true) // a write that fails may arrive all the same
 	if err := t.marker.write(ctx, t.marker.task.ID); err != nil {
 		return fmt.Errorf("camunda: noting an attempt that must not be repeated: %w", err)
 	}
@@ -37,53 +37,56 @@ func (t *Task) AtMostOnce(ctx context.Context) error {
 
 // marker is the state of markerVariable during one attempt.
 type marker struct {
-	client *enginerest.Client
+	client *enginerest.Client // nil in Worker.Try
 	task   *enginerest.Task
-	// broken is set if an earlier attempt made one, and never reported.
-	broken bool
-	made   atomic.Bool
+	// leftOver is set if an earlier attempt wrote it, and never reported.
+	leftOver bool
+	written  atomic.Bool
 }
 
 // markerOf takes the variable out of the handler's sight.
 func markerOf(client *enginerest.Client, task *enginerest.Task) *marker {
-	p := &marker{client: client, task: task}
+	m := &marker{client: client, task: task}
 	if variable, found := task.Variables[markerVariable]; found {
 		holder, _ := unmarshal[string](variable.Value)
-		p.broken = holder == task.ID
+		m.leftOver = holder == task.ID
 		delete(task.Variables, markerVariable)
 	}
-	return p
+	return m
 }
 
-func (p *marker) write(ctx context.Context, holder any) error {
+func (m *marker) write(ctx context.Context, holder any) error {
+	if m.client == nil {
+		return nil
+	}
 	value, err := encode(holder)
 	if err != nil {
 		return err
 	}
 	return briefly.Do(ctx, func(ctx context.Context) error {
-		return p.client.SetLocal(ctx, p.task.ExecutionID, markerVariable, value)
+		return m.client.SetLocal(ctx, m.task.ExecutionID, markerVariable, value)
 	})
 }
 
-// guard returns handler, or after a broken marker one that raises the incident.
-func (p *marker) guard(handler Handler) Handler {
-	if !p.broken {
+// guard returns handler, or after a marker that was left over one that raises the incident.
+func (m *marker) guard(handler Handler) Handler {
+	if !m.leftOver {
 		return handler
 	}
 	return func(context.Context, *Task) (Variables, error) { return nil, retry.Permanent(errUnreported) }
 }
 
-// judge makes err permanent if the work had begun, and the handler did not live to say how far it got.
-func (p *marker) judge(err error) error {
-	if p.made.Load() && (errors.Is(err, errNoResult) || errors.As(err, new(*retry.PanicError))) {
+// classify makes err permanent if the work had begun, and the handler did not live to say how far it got.
+func (m *marker) classify(err error) error {
+	if m.written.Load() && (errors.Is(err, errNoResult) || errors.As(err, new(*retry.PanicError))) {
 		return retry.Permanent(fmt.Errorf("%w; %s", err, advice))
 	}
 	return err
 }
 
 // clearIn clears the marker along with a failure, so that the next attempt, or an operator's retry, runs.
-func (p *marker) clearIn(locals map[string]enginerest.Value) map[string]enginerest.Value {
-	if !p.broken && !p.made.Load() {
+func (m *marker) clearIn(locals map[string]enginerest.Value) map[string]enginerest.Value {
+	if !m.leftOver && !m.written.Load() {
 		return locals
 	}
 	if locals == nil {

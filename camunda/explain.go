@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -74,4 +75,13 @@ func describe(report enginerest.Report, remark func(enginerest.Value) string) st
 		}
 	}
 	return strings.Join(found, ", ")
+}
+
+// mayPass reports whether a refusal may come from a later step that will work another time. It is false where
+// the result or the model itself is at fault.
+func mayPass(refusal enginerest.Error) bool {
+	lasting := []string{"Unsupported value type", "Cannot find serializer", "Unknown property used in expression", "Unknown method used in expression"}
+	says := func(fragment string) bool { return strings.Contains(refusal.Message, fragment) }
+	byEngine := refusal.Type != "" && refusal.Status != http.StatusBadRequest
+	return byEngine && refusal.Code != enginerest.CodeTooLong && !slices.ContainsFunc(lasting, says)
 }

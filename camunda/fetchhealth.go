@@ -30,25 +30,28 @@ func isPassing(err error) bool {
 }
 
 const (
-	// Ten failed logins lock a user out, so they are few and slow.
-	maxLogins  = 3
-	loginPause = 5 * time.Second
+	// Ten wrong passwords lock a user out for good, so logins are few, and their pauses double. They outlast the
+	// engine's longest temporary lock-out, of a minute; at the start, only its first two.
+	maxLogins        = 6
+	maxLoginsAtStart = 3
+	loginPause       = 4 * time.Second
 	// reminder is how often an outage is logged.
 	reminder = time.Minute
 )
 
-// health tells an outage from a mistake in the configuration, by the results of fetches.
-type health struct {
-	url string
-	log *slog.Logger
+// fetchHealth tells an outage from a mistake in the configuration, by the results of fetches.
+type fetchHealth struct {
+	url   string
+	login login
+	log   *slog.Logger
 
 	reached      bool // the engine has answered a fetch, so the URL is right
 	failedLogins int
 	logged       time.Time // when the present outage was last logged
 }
 
-// judge marks the error of a fetch as permanent, unless it is worth waiting out.
-func (h *health) judge(err error) error {
+// classify marks the error of a fetch as permanent, unless it is worth waiting out.
+func (h *fetchHealth) classify(err error) error {
 	if err == nil {
 		if !h.logged.IsZero() {
 			h.log.Info("camunda: the engine is back", "url", h.url)
@@ -58,15 +61,17 @@ func (h *health) judge(err error) error {
 	}
 	kind := enginerest.KindOf(err)
 	switch {
+	case kind == enginerest.Unauthorized && h.reached && h.login == refreshingLogin:
+		err = retry.After(err, loginPause)
 	case kind == enginerest.Unauthorized:
-		if h.failedLogins++; !h.reached || h.failedLogins >= maxLogins {
+		if h.failedLogins++; h.failedLogins >= h.maxLogins() {
 			return h.mistake("the engine at %s did not accept the credentials", err)
 		}
-		err = retry.After(err, loginPause)
+		err = retry.After(err, loginPause<<(h.failedLogins-1))
 	case h.reached:
 	case kind == enginerest.Misdirected || isWrongAddress(err):
 		return h.mistake("found no engine's REST API at %s; check the URL, which usually ends in /engine-rest", err)
-	case kind == enginerest.Refused && !isPassing(err):
+	case kind == enginerest.Forbidden, kind == enginerest.Refused && !isPassing(err):
 		return h.mistake("the fetch from %s was refused; check the URL, the credentials and the topics' options", err)
 	}
 	if time.Since(h.logged) > reminder && !errors.Is(err, context.Canceled) {
@@ -76,7 +81,17 @@ func (h *health) judge(err error) error {
 	return err
 }
 
-func (h *health) mistake(format string, err error) error {
+func (h *fetchHealth) maxLogins() int {
+	switch {
+	case h.reached:
+		return maxLogins
+	case h.login == passwordLogin:
+		return maxLoginsAtStart
+	}
+	return 1
+}
+
+func (h *fetchHealth) mistake(format string, err error) error {
 	return retry.Permanent(fmt.Errorf("camunda: "+format+": %w", h.url, err))
 }
 
@@ -98,6 +113,6 @@ func isWrongAddress(err error) bool {
 // mayHaveArrived reports whether the engine may have acted on a request that failed.
 func mayHaveArrived(err error) bool {
 	var op *net.OpError
-	undialed := errors.As(err, &op) && op.Op == "dial" || isWrongAddress(err)
-	return !undialed && answer(err).Type == "" && enginerest.KindOf(err) == enginerest.Unavailable
+	unsent := errors.As(err, &op) && op.Op == "dial" || isWrongAddress(err) || errors.As(err, new(*enginerest.CredentialsError))
+	return !unsent && answer(err).Type == "" && enginerest.KindOf(err) == enginerest.Unavailable
 }

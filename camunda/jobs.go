@@ -1,6 +1,7 @@
 package camunda
 
 import (
+	"log/slog"
 	"sync"
 	"time"
 
@@ -22,24 +23,39 @@ type delivery struct {
 	at time.Time
 	// doubtful is set if a report of an earlier attempt may have overtaken it.
 	doubtful bool
+	// lacksProperties is set if those must be read from the model.
+	lacksProperties bool
 }
 
-// add returns a job to be run, or nil if the task was handed to one that is running. The task's slot goes with it.
-func (js *jobs) add(s *session, t *topic, task *enginerest.Task) *job {
+// LogAttrs names the task for a log.
+func (d *delivery) LogAttrs() []slog.Attr {
+	attrs := []slog.Attr{slog.String("topic", d.Topic), slog.String("task", d.ID), slog.String("instance", d.ProcessInstanceID)}
+	if d.BusinessKey != "" {
+		attrs = append(attrs, slog.String("business_key", d.BusinessKey))
+	}
+	return attrs
+}
+
+// add returns a job to be run, or nil if the task was handed to one that is running.
+func (js *jobs) add(s *session, t *topic, d *delivery) *job {
 	js.mu.Lock()
 	defer js.mu.Unlock()
-	earlier := js.byID[task.ID]
-	d := &delivery{Task: task, at: time.Now(), doubtful: earlier != nil}
-	if earlier != nil && !earlier.finished {
-		if earlier.pending != nil {
-			s.free.give(1)
-		}
-		earlier.pending = d
+	known := js.byID[d.ID]
+	d.doubtful = known != nil
+	if known != nil && !known.finished {
+		known.pending = d
 		return nil
 	}
-	j := &job{session: s, topic: t, id: task.ID, pending: d}
-	js.byID[task.ID] = j
+	j := &job{session: s, topic: t, id: d.ID, pending: d}
+	js.byID[d.ID] = j
 	return j
+}
+
+// has reports whether the worker is busy with a task, or was since the last fetch began.
+func (js *jobs) has(id string) bool {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	return js.byID[id] != nil
 }
 
 // next returns the job's latest delivery, or nil, which finishes it.

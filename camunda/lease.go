@@ -33,8 +33,8 @@ func (j *job) keepLock(since time.Time, lose context.CancelCauseFunc) *lease {
 	return l
 }
 
-func (l *lease) left() time.Duration         { return l.job.lock - time.Since(l.renewed) }
-func (l *lease) untilRenewal() time.Duration { return l.job.lock/3 - time.Since(l.renewed) }
+func (l *lease) left() time.Duration         { return l.job.topic.lock - time.Since(l.renewed) }
+func (l *lease) untilRenewal() time.Duration { return l.job.topic.lock/3 - time.Since(l.renewed) }
 func (l *lease) hasLapsed() bool             { return l.left() <= 0 }
 
 func (l *lease) heartbeat() {
@@ -43,7 +43,7 @@ func (l *lease) heartbeat() {
 	if l.stopped {
 		return
 	}
-	l.renew(l.job.lock)
+	l.renew(l.job.topic.lock)
 	switch {
 	case l.taken != nil:
 		l.lose(ErrLockLost)
@@ -51,19 +51,20 @@ func (l *lease) heartbeat() {
 		l.expiry.Reset(l.left())
 		l.beat.Reset(l.untilRenewal())
 	case !l.hasLapsed():
-		l.beat.Reset(l.job.lock / 12)
+		l.beat.Reset(l.job.topic.lock / 12)
 	}
 }
 
 func (l *lease) renew(d time.Duration) {
 	// A request that is given up on may still arrive, so it gets more time than a short lock would suggest.
-	ctx, cancel := context.WithTimeout(l.job.reporting, max(l.job.lock/3, 5*time.Second))
+	ctx, cancel := context.WithTimeout(l.job.reporting, max(l.job.topic.lock/3, 5*time.Second))
 	defer cancel()
 	sent := time.Now()
 	l.failure = l.job.client.Renew(ctx, l.job.id, d)
 	switch kind := enginerest.KindOf(l.failure); {
 	case l.failure == nil, kind == enginerest.Suspended: // nobody can fetch a suspended task
 		l.renewed, l.failure = sent, nil
+		l.job.contact.accepted()
 	case kind == enginerest.Taken, kind == enginerest.Gone:
 		l.taken = l.failure
 	}

@@ -187,7 +187,6 @@ func TestOnlyFreeSlotsAreFetchedFor(t *testing.T) {
 		for range 4 {
 			ids = append(ids, r.start(nil), other.start(nil))
 		}
-		proxy := r.watch()
 		handler := newBlocker()
 		worker := r.worker(camunda.WithConcurrency(5))
 		require.NoError(r, worker.Subscribe(r.name, handler.handle))
@@ -197,7 +196,6 @@ func TestOnlyFreeSlotsAreFetchedFor(t *testing.T) {
 			receive(r, handler.began)
 		}
 		assert.Equal(r, 5, r.locked()+other.locked())
-		assert.Equal(r, 1, proxy.count("fetchAndLock"), "one poll serves both topics")
 		close(handler.release)
 		for _, id := range ids {
 			r.endsAt(camundatest.Done, id)

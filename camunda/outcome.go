@@ -3,76 +3,90 @@ package camunda
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"strconv"
 
-	"github.com/retry/retry"
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/internal/enginerest"
-	"github.com/retry/retry/internal/errtext"
+	"github.com/retry/retry/internal/panics"
 )
 
-// outcome is an attempt that has ended, and the policy's decision on it.
-type outcome struct {
-	task *enginerest.Task
-	schedule
-	state    retry.State
-	marker   *marker
-	decision retry.Decision
-	result   retry.Result[Variables]
-}
+// Outcome is what an attempt makes of its task.
+type Outcome int
 
-// The engine itself keeps 666 characters of a message. Details have no limit there.
 const (
-	maxMessage = 4 << 10
-	maxDetails = 64 << 10
+	// Completed means that the process goes on.
+	Completed Outcome = iota + 1
+	// Thrown means that the task ends in a BPMN error.
+	Thrown
+	// Retried means that the task runs again after a wait.
+	Retried
+	// Incident means that the task waits for an operator.
+	Incident
+
+	lockLost   // nothing was reported, as the task was gone or its lock had run out
+	unreported // nothing was reported, for another reason
+	outcomeEnd
 )
 
-// report returns what to tell the engine. It fails if the handler's variables cannot be sent.
-func (o outcome) report() (report enginerest.Report, err error) {
-	// A value's or an error's own methods run here, and may panic.
-	err = retry.Catch(context.Background(), func(context.Context) (err error) {
-		var thrown *BPMNError
-		switch {
-		case o.decision.Outcome == attempt.Succeeded:
-			report, err = encodeAll(o.result.Value)
-		case errors.As(o.result.Err, &thrown):
-			report, err = throw(thrown, o.result.Value)
-		case o.decision.Outcome == attempt.Retrying:
-			report = o.failure(errtext.Message(o.result.Err), o.decision.Err, retriesLeft(o.policy, o.state))
-			report.Timeout = enginerest.Milliseconds(o.decision.Delay)
-		default:
-			report = o.failure(errtext.Message(o.result.Err), o.decision.Err, 0)
+// String returns the outcome's name in lower case.
+func (o Outcome) String() string {
+	if o < Completed || o > Incident {
+		return "Outcome(" + strconv.Itoa(int(o)) + ")"
+	}
+	return [...]string{Completed: "completed", Thrown: "thrown", Retried: "retried", Incident: "incident"}[o]
+}
+
+func outcomeOf(report enginerest.Report) Outcome {
+	switch {
+	case report.BPMNError != nil:
+		return Thrown
+	case report.Failure == nil:
+		return Completed
+	case report.Retries > 0:
+		return Retried
+	}
+	return Incident
+}
+
+// conclude counts and logs an attempt's outcome, and tells the listeners. The cause is set if the outcome
+// is not the one that the policy decided.
+func (j *job) conclude(ctx context.Context, e *execution, outcome Outcome, cause error) {
+	j.topic.outcomes[outcome].Add(1)
+	switch {
+	case outcome == Retried:
+		j.note(slog.LevelDebug, "the attempt failed, and the task will be retried", e.result.Err, slog.Duration("delay", e.decision.Delay))
+	case outcome == Thrown:
+		j.note(slog.LevelDebug, "the task ended in a BPMN error", e.result.Err)
+	case outcome == Incident && cause == nil:
+		j.note(slog.LevelError, "the task failed, and has an incident", e.decision.Err)
+	case outcome == Incident:
+		j.note(slog.LevelError, "a result was refused, and the task has an incident", cause)
+	}
+	j.tell(ctx, e, outcome, cause)
+}
+
+// tell gives the listeners the policy's event, corrected for what became of the task.
+func (j *job) tell(ctx context.Context, e *execution, outcome Outcome, cause error) {
+	if e.event == nil {
+		return
+	}
+	event := *e.event
+	switch {
+	case cause != nil && outcome == Incident:
+		event.Outcome, event.Delay, event.Err = attempt.Rejected, 0, errors.Join(cause, event.Err)
+	case cause != nil:
+		event.Outcome, event.Delay, event.Err = attempt.Canceled, 0, errors.Join(cause, event.Err)
+	case e.thrown() != nil:
+		event.Outcome = attempt.Succeeded // the model provides for it, so nobody gave up
+	}
+	for _, listen := range e.listeners {
+		err := panics.Catch(func() error {
+			listen(context.WithoutCancel(ctx), event)
+			return nil
+		})
+		if err != nil {
+			j.note(slog.LevelError, "a listener failed", err)
 		}
-		return err
-	})
-	return report, err
-}
-
-func throw(thrown *BPMNError, beside Variables) (enginerest.Report, error) {
-	report, err := encodeAll(merged(beside, thrown.Variables))
-	for name := range report.LocalVariables {
-		return report, &VariableError{Name: name, Err: errors.New("a BPMN error cannot set a Local variable")}
 	}
-	report.BPMNError, report.Message = &enginerest.BPMNError{Code: thrown.Code}, thrown.Message
-	return report, err
-}
-
-func (o outcome) failure(message string, cause error, retries int) enginerest.Report {
-	details := errtext.Details(cause)
-	if o.fault != "" {
-		details = errtext.Redact(o.fault) + "\n\n" + details
-	}
-	return enginerest.Report{
-		Message:        errtext.Storable(message, maxMessage),
-		Failure:        &enginerest.Failure{Details: errtext.Storable(details, maxDetails), Retries: retries},
-		LocalVariables: o.marker.clearIn(store(o.policy, o.task.ID, o.state, retries)),
-	}
-}
-
-// incident takes the place of a report that cannot be delivered. A retry would only repeat the work.
-func (o outcome) incident(cause string, err error) enginerest.Report {
-	message := "The handler's work is done, but its result was refused: "
-	if thrown := (*BPMNError)(nil); o.result.Err != nil && !errors.As(o.result.Err, &thrown) {
-		message = "The handler failed, and the report of that was refused: "
-	}
-	return o.failure(message+errtext.Redact(cause), errors.Join(err, o.result.Err), 0)
 }

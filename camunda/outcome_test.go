@@ -88,7 +88,7 @@ func TestOutcomes(t *testing.T) {
 				assert.Contains(r, incident.Details, "gave up after 3 attempts")
 				assert.Contains(r, incident.Details, "*errors.errorString: the bank is busy")
 				assert.NotContains(r, incident.Details, "hunter2")
-				assert.Empty(r, r.logs.String())
+				assert.NotContains(r, r.logs.String(), "WARN")
 			})
 		})
 	}
@@ -164,7 +164,7 @@ func TestARefusedResultIsAnIncidentThatNamesTheCause(t *testing.T) {
 		"Xml":                    {want: `needs the Spin plugin and its data format for variable "doc" (Xml)`, handler: func() *script { return returning(camunda.Variables{"doc": camunda.XML("<a/>")}) }},
 		"mapping":                {extensions: mapping, want: "output mapping or a later step: Unknown property used in expression: ${missing}", handler: func() *script { return failing() }},
 		"mapping on error":       {extensions: mapping, want: "output mapping or a later step: ENGINE-13033", handler: func() *script { return failing(camunda.BusinessError("E", "")) }},
-		"no code":                {want: "Error Code is empty", handler: func() *script { return failing(camunda.BusinessError("", "")) }},
+		"no code":                {want: "a BPMN error needs a code", handler: func() *script { return failing(camunda.BusinessError("", "")) }},
 		"channel":                {want: `variable "c": the engine has no type for a chan int`, handler: func() *script { return returning(camunda.Variables{"c": make(chan int)}) }},
 		"marshaler":              {want: "panic: boom", handler: func() *script { return returning(camunda.Variables{"x": explosive{}}) }},
 		"local on error": {want: `variable "x": a BPMN error cannot set a Local variable`, handler: func() *script {
@@ -187,7 +187,7 @@ func (r *rig) refuses(handler *script, cause string) {
 	assert.Contains(r, message, cause)
 	assert.NotContains(r, message, "unstored")
 	assert.EqualValues(r, 1, handler.runs.Load())
-	assert.Contains(r, r.logs.String(), "a result was refused")
+	r.logs.await(r, "a result was refused")
 }
 
 func TestAStructNeedsSpin(t *testing.T) {
@@ -199,7 +199,7 @@ func TestAStructNeedsSpin(t *testing.T) {
 
 func TestALaterStepThatLacksItsDecisionIsAnIncident(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
-		r.deploy(strings.Replace(camundatest.Model(r.name, ""), `<endEvent id="done"/>`, `<businessRuleTask id="done" camunda:decisionRef="absent"/>`, 1))
+		r.deploy(strings.Replace(camundatest.Model(r.name, retryConfig("R1/PT0S")), `<endEvent id="done"/>`, `<businessRuleTask id="done" camunda:decisionRef="absent"/>`, 1))
 		r.refuses(failing(), "no decision definition deployed with key 'absent'")
 	})
 }

@@ -70,7 +70,7 @@ func TestAPolicyDecidesAsInDoThoughEachAttemptHasAnotherWorker(t *testing.T) {
 				assert.Equal(r, want.heard(), got.heard())
 				assert.Empty(r, r.variables(id), "the state is no process variable")
 				history := must(r.engine.History(r.Context(), id))
-				assert.Equal(r, p.NeedsState(), slices.ContainsFunc(history, func(v camundatest.Variable) bool { return v.Name == "retryState" }))
+				assert.True(r, slices.ContainsFunc(history, func(v camundatest.Variable) bool { return v.Name == "retryState" }), "a listener needs the elapsed time")
 			})
 		})
 	}

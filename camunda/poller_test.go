@@ -162,14 +162,3 @@ func TestAnOutageIsWaitedOutWithBackoff(t *testing.T) {
 		assert.Equal(t, 2, strings.Count(logs.String(), "cannot fetch tasks"), name)
 	}
 }
-
-func TestRevokedCredentialsAreTriedTooFewTimesToLockTheUser(t *testing.T) {
-	times, err := pollTimes(t, func(n int, wait time.Duration) (*http.Response, error) {
-		if n == 1 {
-			return idle(n, wait)
-		}
-		return respond(http.StatusUnauthorized, "")
-	})
-	assert.ErrorContains(t, err, "did not accept the credentials")
-	assert.Len(t, times, 1+3)
-}

@@ -36,6 +36,8 @@ func reportFor(t *testing.T, fields string, handler camunda.Handler, options ...
 		var fetched atomic.Bool
 		engine := stub(func(r *http.Request) (*http.Response, error) {
 			switch {
+			case r.Method == http.MethodGet:
+				return respond(http.StatusOK, "{}")
 			case path.Base(r.URL.Path) != "fetchAndLock":
 				assert.NoError(t, json.NewDecoder(r.Body).Decode(&report))
 				cancel()

@@ -120,7 +120,7 @@ func TestAResultThatNeverGetsThroughIsAnIncident(t *testing.T) {
 		"HTTP 413 Request Entity Too Large": func(x *exchange) { x.reply(http.StatusRequestEntityTooLarge, "<html>") },
 	} {
 		t.Run(cause, func(t *testing.T) {
-			onEngines(t, "", func(r *rig) {
+			onEngines(t, retryConfig("R1/PT0S"), func(r *rig) {
 				r.spoil("complete", 1000, fault)
 				r.refuses(failing(), cause)
 			})
@@ -160,7 +160,7 @@ func TestAnEngineRestartIsWaitedOut(t *testing.T) {
 			r := newRig(t, camundatest.New(t, camundatest.Config{Kind: kind, Durable: true, Password: password}))
 			r.deploy(camundatest.Model(r.name, ""))
 			handler := newBlocker()
-			r.serve(handler.handle, camunda.WithBasicAuth(camundatest.User, password))
+			stop := r.serve(handler.handle, camunda.WithBasicAuth(camundatest.User, password))
 			id := r.start(nil)
 			receive(r, handler.began)
 
@@ -174,9 +174,16 @@ func TestAnEngineRestartIsWaitedOut(t *testing.T) {
 			assert.Len(r, handler.began, 1, "only the second instance ran since")
 			assert.Contains(r, r.logs.String(), "the engine is back")
 
-			err := r.serveOnce(camunda.WithBasicAuth(camundatest.User, "s3cr3t, mistyped"))
-			assert.ErrorContains(r, err, "did not accept the credentials")
-			assert.NotContains(r, err.Error()+r.logs.String(), "s3cr3t")
+			// Someone's wrong password locks the user out for 3 seconds, just as the next worker starts.
+			require.NoError(r, stop())
+			id = r.start(nil)
+			mistyped := must(camunda.NewClient(r.url, camunda.WithBasicAuth(camundatest.User, "s3cr3t, mistyped")))
+			require.ErrorContains(r, mistyped.Signal(r.Context(), camunda.Signal{Name: "any"}), "401")
+			r.serve(handler.handle, camunda.WithBasicAuth(camundatest.User, password))
+			receive(r, handler.began)
+			receive(r, handler.began)
+			r.endsAt(camundatest.Done, id)
+			assert.NotContains(r, r.logs.String(), "s3cr3t")
 		})
 	}
 }

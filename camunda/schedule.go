@@ -1,19 +1,42 @@
 package camunda
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/backoff"
+	"github.com/retry/retry/internal/driver"
 	"github.com/retry/retry/internal/enginerest"
+	"github.com/retry/retry/listeners"
+	"github.com/retry/retry/rules"
 )
 
 // schedule is a topic's policy under a model's property.
 type schedule struct {
-	policy *retry.Policy
+	// policy only records its events. The listeners are told once the engine has answered.
+	policy    *retry.Policy
+	listeners []listeners.Listener
+	// limits has only the policy's limits and waits, for failures that are not the handler's.
+	limits *retry.Policy
 	// fault says why the property was ignored, if it was.
 	fault string
+}
+
+func (w *Worker) newSchedule(policy *retry.Policy) schedule {
+	own := *policy
+	s := schedule{
+		policy:    &own,
+		listeners: slices.Concat(driver.Of(&own).TakeListeners(), w.listeners),
+		limits:    retry.New(rules.Always(), backoff.Fixed(0)).WithSchedule(policy).WithAttemptTimeout(0),
+	}
+	if len(s.listeners) > 0 {
+		s.policy = own.WithListener(func(ctx context.Context, event listeners.Event) { executionFrom(ctx).event = &event })
+	}
+	return s
 }
 
 // schedules holds a topic's schedules by the text of the property. Texts come from deployed models, so they are few.
@@ -24,19 +47,19 @@ type schedules struct {
 
 func (w *Worker) scheduleFor(t *topic, task *enginerest.Task) schedule {
 	text := w.propertyOf(task)
-	if text == "" {
-		return schedule{policy: t.policy}
-	}
 	t.schedules.mu.Lock()
 	defer t.schedules.mu.Unlock()
 	s, known := t.schedules.byText[text]
 	if known {
 		return s
 	}
-	if parsed, err := retry.Parse(text); err == nil {
-		s.policy = t.policy.WithSchedule(parsed)
+	if text == "" {
+		s = w.newSchedule(t.policy)
+	} else if parsed, err := retry.Parse(text); err == nil {
+		s = w.newSchedule(t.policy.WithSchedule(parsed))
 	} else {
-		s = schedule{policy: t.policy, fault: fmt.Sprintf("%s was ignored in favor of the worker's policy: %v", w.property, err)}
+		s = w.newSchedule(t.policy)
+		s.fault = fmt.Sprintf("%s was ignored in favor of the worker's policy: %v", w.property, err)
 		w.log.Warn("camunda: "+s.fault, "topic", task.Topic, "process", task.ProcessDefinitionID, "activity", task.ActivityID)
 	}
 	t.schedules.byText[text] = s

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/retry/retry/internal/enginerest"
 )
 
 // How long after the grace period each stage of a shutdown ends.
@@ -27,7 +29,7 @@ type session struct {
 	reporting context.Context // reports are sent
 	unlocking context.Context // locks are released
 
-	free     slots
+	models   models
 	jobs     jobs
 	dueTimes dueTimes
 	group    sync.WaitGroup
@@ -37,7 +39,10 @@ type session struct {
 }
 
 func newSession(w *Worker) *session {
-	return &session{Worker: w, free: newSlots(w.slots), jobs: jobs{byID: map[string]*job{}}, dueTimes: newDueTimes()}
+	return &session{Worker: w,
+		jobs: jobs{byID: map[string]*job{}}, dueTimes: newDueTimes(),
+		models: models{byDefinition: map[string]map[string]enginerest.Activity{}},
+	}
 }
 
 func (s *session) run(ctx context.Context) error {
@@ -55,7 +60,7 @@ func (s *session) run(ctx context.Context) error {
 	err := p.run()
 	stop()
 	s.group.Wait()
-	p.unlockStrays()
+	p.unlockUnanswered()
 	return errors.Join(append([]error{err}, s.left...)...)
 }
 

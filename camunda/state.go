@@ -66,6 +66,15 @@ func retriesLeft(policy *retry.Policy, state retry.State) int {
 	return min(max(left, 1), math.MaxInt32)
 }
 
+// retriesAfterNext is the most retries that can follow the next attempt.
+func retriesAfterNext(policy *retry.Policy, state retry.State) int {
+	left, bounded := policy.Remaining(state)
+	if !bounded {
+		return math.MaxInt
+	}
+	return max(left-1, 0)
+}
+
 // store returns the local variables to report with a failure. An incident needs them too, or an
 // operator's count might equal the one stored before it.
 func store(policy *retry.Policy, task string, state retry.State, retries int) map[string]enginerest.Value {

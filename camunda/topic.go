@@ -5,16 +5,30 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/enginerest"
 )
 
+// topic is a subscription.
 type topic struct {
-	query     enginerest.Topic
-	handler   Handler
-	policy    *retry.Policy
+	query enginerest.Topic
+	// searched is set if a fetch would get the filters wrong, so that tasks are searched for and then locked.
+	searched    bool
+	handler     Handler
+	policy      *retry.Policy
+	lock        time.Duration
+	concurrency int
+
+	share     *share
 	schedules schedules
+	outage    outage
+
+	outcomes               [outcomeEnd]atomic.Int64
+	abandoned, fetchErrors atomic.Int64
 }
 
 // TopicOption configures a subscription. [Worker.Subscribe] returns an error for a value that makes no sense.
@@ -28,6 +42,25 @@ func WithTopicPolicy(policy *retry.Policy) TopicOption {
 		}
 		t.policy = policy
 		return nil
+	}
+}
+
+// WithTopicConcurrency sets how many of the topic's handlers run at once, within the worker's [WithConcurrency].
+func WithTopicConcurrency(n int) TopicOption {
+	return func(t *topic) error {
+		if n < 1 {
+			return fmt.Errorf("the topic's concurrency is %d, and must be at least 1", n)
+		}
+		t.concurrency = n
+		return nil
+	}
+}
+
+// WithTopicLockDuration is [WithLockDuration] for one topic.
+func WithTopicLockDuration(d time.Duration) TopicOption {
+	return func(t *topic) error {
+		t.lock = d
+		return checkLock(d)
 	}
 }
 
@@ -49,13 +82,20 @@ func WithLocalVariables() TopicOption {
 
 // ForVariable takes only the tasks of instances in which a process variable has this value: a string, a
 // Boolean or a number. Given for several variables, it takes those in which any one matches, as the engine does.
+//
+// A number matches that number in any type, which needs a slower kind of fetch. An int32 matches only an
+// Integer, and does not need it.
 func ForVariable(name string, value any) TopicOption {
 	return func(t *topic) error {
 		encoded, err := encode(value)
 		if err != nil {
 			return &VariableError{Name: name, Err: err}
 		}
-		if !slices.Contains([]string{typeString, typeBoolean, typeShort, typeInteger, typeLong, typeDouble}, encoded.Type) {
+		switch encoded.Type {
+		case typeString, typeBoolean, typeInteger:
+		case typeShort, typeLong, typeDouble:
+			t.searched = true
+		default:
 			return fmt.Errorf("ForVariable needs a string, a Boolean or a number for %q, and got %T", name, value)
 		}
 		if _, ok := t.query.ProcessVariables[name]; ok {
@@ -70,12 +110,12 @@ func ForVariable(name string, value any) TopicOption {
 
 // ForBusinessKey takes only the tasks of instances with this business key.
 func ForBusinessKey(key string) TopicOption {
-	return filter("ForBusinessKey", []string{key}, func(q *enginerest.Topic) { q.BusinessKey = key })
+	return filter("ForBusinessKey", []string{key}, func(t *topic) { t.query.BusinessKey = key })
 }
 
 // ForTenants takes only the tasks of these tenants.
 func ForTenants(ids ...string) TopicOption {
-	return filter("ForTenants", ids, func(q *enginerest.Topic) { q.Tenants = append(q.Tenants, ids...) })
+	return filter("ForTenants", ids, func(t *topic) { t.query.Tenants = append(t.query.Tenants, ids...) })
 }
 
 // ForNoTenant takes only the tasks that belong to no tenant.
@@ -88,26 +128,29 @@ func ForNoTenant() TopicOption {
 
 // ForProcessKeys takes only the tasks of these processes, in any version.
 func ForProcessKeys(keys ...string) TopicOption {
-	return filter("ForProcessKeys", keys, func(q *enginerest.Topic) { q.DefinitionKeys = append(q.DefinitionKeys, keys...) })
+	return filter("ForProcessKeys", keys, func(t *topic) { t.query.DefinitionKeys = append(t.query.DefinitionKeys, keys...) })
 }
 
 // ForProcessDefinitions takes only the tasks of the process definitions with these ids.
 func ForProcessDefinitions(ids ...string) TopicOption {
-	return filter("ForProcessDefinitions", ids, func(q *enginerest.Topic) { q.DefinitionIDs = append(q.DefinitionIDs, ids...) })
+	return filter("ForProcessDefinitions", ids, func(t *topic) { t.query.DefinitionIDs = append(t.query.DefinitionIDs, ids...) })
 }
 
 // ForVersionTag takes only the tasks of process definitions with this version tag.
 func ForVersionTag(tag string) TopicOption {
-	return filter("ForVersionTag", []string{tag}, func(q *enginerest.Topic) { q.VersionTag = tag })
+	return filter("ForVersionTag", []string{tag}, func(t *topic) {
+		t.query.VersionTag = tag
+		t.searched = t.searched || strings.ContainsAny(tag, `_%\[`) // special to LIKE in some database
+	})
 }
 
 // filter refuses an empty filter, say from an unset environment variable, which would take everyone's tasks.
-func filter(option string, values []string, set func(*enginerest.Topic)) TopicOption {
+func filter(option string, values []string, set func(*topic)) TopicOption {
 	return func(t *topic) error {
 		if len(values) == 0 || slices.Contains(values, "") {
 			return fmt.Errorf("%s needs a value that is not empty", option)
 		}
-		set(&t.query)
+		set(t)
 		return nil
 	}
 }

@@ -99,7 +99,7 @@ func TestPriorityComesFirst(t *testing.T) {
 		for _, rank := range []int{1, 2, 9, 3, 4} {
 			r.start(map[string]any{"rank": rank})
 		}
-		tasks := r.taken([]camunda.Option{camunda.WithPriority(), camunda.WithConcurrency(1)})
+		tasks := r.taken([]camunda.Option{camunda.WithConcurrency(1)})
 		assert.EqualValues(r, 9, tasks[0].Priority)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,30 +18,43 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/internal/enginerest"
+	"github.com/retry/retry/listeners"
 	"github.com/retry/retry/rules"
 )
 
 // Worker fetches the tasks of its topics from one engine, and runs their handlers.
 type Worker struct {
-	client   enginerest.Client
-	policy   *retry.Policy
-	property string
-	slots    int
-	lock     time.Duration
-	grace    time.Duration
-	priority bool
-	log      *slog.Logger
+	client      enginerest.Client
+	policy      *retry.Policy
+	property    string
+	concurrency int
+	lock        time.Duration
+	grace       time.Duration
+	priority    bool
+	log         *slog.Logger
+	login       login
+	listeners   []listeners.Listener
+	middleware  []Middleware
+	// namedID is set if the user chose the worker's id, which another worker may then have by mistake.
+	namedID bool
 	// optionErr holds what was wrong with the options.
 	optionErr error
 	// ownClient is the HTTP client that the worker made, and whose connections it must close.
 	ownClient *http.Client
 
-	mu      sync.Mutex
-	running bool
-	topics  map[string]*topic
+	slots   *slots
+	contact contact
+
+	mu sync.Mutex
+	// runCtx is the context of Run, while that runs.
+	runCtx context.Context
+	topics map[string]*topic
 }
 
-const minLock = 100 * time.Millisecond
+const (
+	defaultAttempts = 4
+	minLock         = 100 * time.Millisecond
+)
 
 // NewWorker returns a worker for the REST API at baseURL, such as "http://localhost:8080/engine-rest".
 // A user and password in the URL serve as [WithBasicAuth] would. It does not contact the engine.
@@ -51,13 +65,14 @@ func NewWorker(baseURL string, options ...Option) (*Worker, error) {
 		return nil, errors.New("camunda: the engine's URL must look like http://localhost:8080/engine-rest, with no query or fragment, and with any password escaped")
 	}
 	w := &Worker{
-		policy:   retry.New(rules.MaxAttempts(4), backoff.Fixed(5*time.Minute)),
-		property: "RETRY_CONFIG",
-		slots:    64,
-		lock:     30 * time.Second,
-		grace:    20 * time.Second,
-		log:      slog.Default(),
-		topics:   map[string]*topic{},
+		policy:      retry.New(rules.MaxAttempts(defaultAttempts), backoff.Fixed(5*time.Minute)),
+		property:    "RETRY_CONFIG",
+		concurrency: 64,
+		priority:    true,
+		lock:        30 * time.Second,
+		grace:       20 * time.Second,
+		log:         slog.Default(),
+		topics:      map[string]*topic{},
 	}
 	if user := base.User; user != nil {
 		password, _ := user.Password()
@@ -71,8 +86,9 @@ func NewWorker(baseURL string, options ...Option) (*Worker, error) {
 	if err := w.check(); err != nil {
 		return nil, fmt.Errorf("camunda: %w", err)
 	}
+	w.slots = newSlots(w.concurrency)
 	if w.client.HTTP == nil {
-		w.ownClient = newHTTPClient(w.slots)
+		w.ownClient = newHTTPClient(w.concurrency)
 		w.client.HTTP = w.ownClient
 	}
 	return w, nil
@@ -84,14 +100,19 @@ func (w *Worker) check() error {
 		return errors.New("WithPolicy needs a policy")
 	case w.log == nil:
 		return errors.New("WithLogger needs a logger")
-	case w.slots < 1:
-		return fmt.Errorf("the concurrency is %d, and must be at least 1", w.slots)
-	case w.lock < minLock:
-		return fmt.Errorf("the lock duration is %v, and must be at least %v", w.lock, minLock)
+	case w.concurrency < 1:
+		return fmt.Errorf("the concurrency is %d, and must be at least 1", w.concurrency)
 	case w.grace < 0:
 		return fmt.Errorf("the grace period is %v, and must not be negative", w.grace)
 	}
-	return w.optionErr
+	return errors.Join(checkLock(w.lock), w.optionErr)
+}
+
+func checkLock(d time.Duration) error {
+	if d < minLock {
+		return fmt.Errorf("the lock duration is %v, and must be at least %v", d, minLock)
+	}
+	return nil
 }
 
 // invalid makes NewWorker fail with err.
@@ -108,7 +129,7 @@ func newHTTPClient(slots int) *http.Client {
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 			ForceAttemptHTTP2:   true,
-			MaxIdleConnsPerHost: slots + 8, // the poll and its nudges need some too
+			MaxIdleConnsPerHost: 2*slots + 8, // for reports and renewals, and for the poll and its nudges
 			IdleConnTimeout:     15 * time.Second,
 			TLSHandshakeTimeout: 10 * time.Second,
 		},
@@ -117,7 +138,8 @@ func newHTTPClient(slots int) *http.Client {
 	}
 }
 
-// ID returns the id under which the worker locks tasks: the host's name, the process's id and a random part.
+// ID returns the id under which the worker locks tasks. Without [WithWorkerID], it is the host's name, the
+// process's id and a random part.
 func (w *Worker) ID() string { return w.client.WorkerID }
 
 // Subscribe makes handler serve a topic. It returns an error, and logs it too, if the topic is taken, an
@@ -141,16 +163,18 @@ func (w *Worker) SubscribeAsync(topic string, handler AsyncHandler, options ...T
 
 func (w *Worker) subscribe(name string, handler Handler, options []TopicOption) error {
 	t := &topic{
-		query:     enginerest.Topic{Name: name, LockDuration: enginerest.Milliseconds(w.lock), ExtensionProperties: true},
-		handler:   handler,
-		policy:    w.policy,
-		schedules: schedules{byText: map[string]schedule{}},
+		query:       enginerest.Topic{Name: name},
+		lock:        w.lock,
+		concurrency: w.concurrency,
+		policy:      w.policy,
+		schedules:   schedules{byText: map[string]schedule{}},
 	}
 	for _, option := range options {
 		if err := option(t); err != nil {
 			return err
 		}
 	}
+	t.handler, t.query.LockDuration = w.wrap(handler), enginerest.Milliseconds(t.lock)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -158,15 +182,29 @@ func (w *Worker) subscribe(name string, handler Handler, options []TopicOption) 
 		return errors.New("the topic has no name")
 	case handler == nil:
 		return errors.New("the handler is nil")
+	case t.handler == nil:
+		return errors.New("a middleware returned a nil handler")
 	case t.query.WithoutTenant && t.query.Tenants != nil:
 		return errors.New("ForTenants and ForNoTenant exclude each other")
-	case w.running:
+	case w.runCtx != nil:
 		return errors.New("the worker is running; subscribe before Run")
 	case w.topics[name] != nil:
 		return errors.New("the topic already has a handler")
 	}
+	t.outage.watch(t.policy)
+	t.share = w.slots.addShare(t.concurrency)
 	w.topics[name] = t
 	return nil
+}
+
+// wrap applies the middleware. It returns nil if handler is nil, or a middleware makes it so.
+func (w *Worker) wrap(handler Handler) Handler {
+	for _, middleware := range slices.Backward(w.middleware) {
+		if handler != nil {
+			handler = middleware(handler)
+		}
+	}
+	return handler
 }
 
 // Run works until ctx ends, and waits out any outage of the engine. It stops sooner, with an error, if the URL
@@ -178,23 +216,23 @@ func (w *Worker) subscribe(name string, handler Handler, options []TopicOption) 
 // unless the network lost the answer to a recent fetch. Otherwise the error says what was left: a handler that
 // would not return, or a result or a lock for which the engine could not be reached.
 func (w *Worker) Run(ctx context.Context) error {
-	if err := w.begin(); err != nil {
+	if err := w.begin(ctx); err != nil {
 		return err
 	}
 	defer w.end()
 	return newSession(w).run(ctx)
 }
 
-func (w *Worker) begin() error {
+func (w *Worker) begin(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
-	case w.running:
+	case w.runCtx != nil:
 		return errors.New("camunda: the worker is already running")
 	case len(w.topics) == 0:
 		return errors.New("camunda: the worker has no topics; subscribe before Run")
 	}
-	w.running = true
+	w.runCtx = ctx
 	return nil
 }
 
@@ -204,5 +242,6 @@ func (w *Worker) end() {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.running = false
+	w.runCtx = nil
+	w.contact.update(func(s *Status) { s.Ready = false })
 }

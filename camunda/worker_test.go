@@ -58,10 +58,12 @@ func TestCredentialsAreSentAndNeverPrinted(t *testing.T) {
 			assert.Equal(t, c.header, r.Header.Get("Authorization"))
 			return respond(http.StatusUnauthorized, "")
 		})
-		worker := subscribed(c.url, failing().handle, append(c.options, engine.option())...)
-		err := runOnce(t, worker)
-		require.ErrorContains(t, err, "credentials")
-		assert.NotContains(t, fmt.Sprintf("%+v %+v %#v", err, worker, worker), "hunter2")
+		synctest.Test(t, func(t *testing.T) {
+			worker := subscribed(c.url, failing().handle, append(c.options, engine.option())...)
+			err := runOnce(t, worker)
+			require.ErrorContains(t, err, "credentials")
+			assert.NotContains(t, fmt.Sprintf("%+v %+v %#v %+v", err, worker, worker, worker.Status()), "hunter2")
+		})
 	}
 }
 

@@ -17,8 +17,8 @@ type Client struct {
 	BaseURL  string // with no secrets and no slash at the end
 	WorkerID string
 	// Authorize adds credentials to a request. As a closure, it keeps them from being printed.
-	Authorize func(*http.Request)
 	Dialect   Dialect
+	Authorize func(*http.Request) error
 }
 
 // call sends in, if any, as JSON. It expects a JSON answer for out, and 204 if out is nil, so that
@@ -55,7 +55,9 @@ func (c *Client) exchange(ctx context.Context, method, path string, in any, want
 		req.Header["Content-Type"] = []string{"application/json"}
 	}
 	if c.Authorize != nil {
-		c.Authorize(req)
+		if err := c.Authorize(req); err != nil {
+			return nil, &CredentialsError{Text: err.Error()}
+		}
 	}
 	resp, err := c.HTTP.Do(req)
 	if err != nil {

@@ -1,6 +1,7 @@
 package enginerest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,16 @@ type Error struct {
 	Code    int    `json:"code"`
 }
 
+// ErrNamelessProperty is the answer to a fetch that asks for the properties of a task which has one with no name.
+// The tasks are locked all the same. Late in a long answer, the engine instead ends the list at that task.
+var ErrNamelessProperty = &Error{Status: http.StatusBadRequest, Message: "a model has a camunda:property with no name"}
+
+// CredentialsError says that a request was not sent, for want of credentials. It keeps only the text of
+// the cause, whose marks, such as Permanent, are not about the request.
+type CredentialsError struct{ Text string }
+
+func (e *CredentialsError) Error() string { return "getting a token: " + e.Text }
+
 // The engine's codes for errors of its database.
 const (
 	codeOptimisticLocking = 1
@@ -33,6 +44,9 @@ var className = regexp.MustCompile(`^[A-Z][\w$]*$`)
 func readError(status int, body io.Reader) *Error {
 	e := &Error{Status: status}
 	data, _ := io.ReadAll(io.LimitReader(body, 1<<20))
+	if status == http.StatusBadRequest && bytes.HasPrefix(data, []byte("Null key for a Map")) {
+		return ErrNamelessProperty
+	}
 	if json.Unmarshal(data, e) != nil || !className.MatchString(e.Type) {
 		return &Error{Status: status}
 	}
@@ -55,6 +69,7 @@ const (
 	Unavailable  Kind = iota // the engine was not reached, or is stopping or busy
 	Misdirected              // something answered, but not as the REST API does
 	Unauthorized             // the credentials were not accepted
+	Forbidden                // a gateway or a missing permission turned the request away, which may pass
 	Conflict                 // another transaction was faster
 	Storage                  // the database failed, which may or may not pass
 	Gone                     // the task does not exist, or something that it leads to does not
@@ -76,6 +91,8 @@ func KindOf(err error) Kind {
 		return Unauthorized
 	case e.Status > http.StatusNotImplemented, e.Status == http.StatusRequestTimeout, e.Status == http.StatusTooManyRequests:
 		return Unavailable
+	case e.Status == http.StatusForbidden:
+		return Forbidden
 	case e.Type == "":
 		return foreignKind(e.Status)
 	case e.Code == codeOptimisticLocking, e.Code == codeDeadlock, e.Type == "OptimisticLockingException":
@@ -106,6 +123,8 @@ func foreignKind(status int) Kind {
 		return Unavailable
 	case status < http.StatusBadRequest, status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
 		return Misdirected
+	case status == http.StatusRequestEntityTooLarge:
+		return Refused
 	}
-	return Refused
+	return Forbidden
 }

@@ -1,6 +1,7 @@
 package enginerest
 
 import (
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -37,6 +38,10 @@ var answers = []struct {
 	{400, `{"type":"RestException","message":"Cannot extend a lock that expired"}`, Expired},
 	{400, `{"type":"RestException","message":"ENGINE-03043 ExternalTask with id '1' is suspended."}`, Suspended},
 	{413, "<html>", Refused},
+	{403, "<html>", Forbidden},
+	{400, "<html>", Forbidden},
+	{403, `{"type":"AuthorizationException"}`, Forbidden},
+	{400, "Null key for a Map not allowed in JSON (use a converting NullKeySerializer?)", Forbidden},
 }
 
 func TestKinds(t *testing.T) {
@@ -53,9 +58,9 @@ func FuzzOnlyTheEnginesWordsAreRepeated(f *testing.F) {
 	f.Fuzz(func(t *testing.T, status int, body string) {
 		err := readError(status, strings.NewReader(body))
 		assert.Equal(t, status, err.Status)
-		if err.Type == "" {
+		if err.Type == "" && !errors.Is(err, ErrNamelessProperty) {
 			assert.Equal(t, &Error{Status: status}, err)
-			assert.Contains(t, []Kind{Unavailable, Misdirected, Unauthorized, Refused}, KindOf(err))
+			assert.Contains(t, []Kind{Unavailable, Misdirected, Unauthorized, Forbidden, Refused}, KindOf(err))
 		}
 	})
 }

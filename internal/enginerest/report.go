@@ -57,9 +57,29 @@ func (c *Client) Renew(ctx context.Context, id string, d time.Duration) error {
 	// The lock request alone would also take a task that another worker has failed, or that was unlocked.
 	err := c.call(ctx, http.MethodPost, taskPath(id)+"/extendLock", map[string]any{"workerId": c.WorkerID, "newDuration": Milliseconds(d)}, nil)
 	if KindOf(err) == Expired {
-		return c.call(ctx, http.MethodPost, taskPath(id)+"/lock", map[string]any{"workerId": c.WorkerID, "lockDuration": Milliseconds(d)}, nil)
+		return c.lock(ctx, id, Milliseconds(d))
 	}
 	return err
+}
+
+func (c *Client) lock(ctx context.Context, id string, milliseconds int64) error {
+	return c.call(ctx, http.MethodPost, taskPath(id)+"/lock", map[string]any{"workerId": c.WorkerID, "lockDuration": milliseconds}, nil)
+}
+
+// RaiseIncident takes a task's retries away. Unlike a failure, that evaluates none of the model's error
+// definitions, carries no message, and checks no owner.
+func (c *Client) RaiseIncident(ctx context.Context, id string) error {
+	return c.call(ctx, http.MethodPut, taskPath(id)+"/retries", map[string]int{"retries": 0}, nil)
+}
+
+// Annotate writes text on a task's open incident.
+func (c *Client) Annotate(ctx context.Context, id, text string) error {
+	var incidents []struct{ ID string }
+	err := c.call(ctx, http.MethodGet, "/incident?maxResults=1&incidentType=failedExternalTask&configuration="+url.QueryEscape(id), nil, &incidents)
+	if err != nil || len(incidents) == 0 {
+		return err
+	}
+	return c.call(ctx, http.MethodPut, "/incident/"+url.PathEscape(incidents[0].ID)+"/annotation", map[string]string{"annotation": text}, nil)
 }
 
 // Release unlocks a task if it is this worker's. The engine itself would unlock anyone's.
