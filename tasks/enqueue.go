@@ -9,11 +9,12 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/retry/retry/tasks/engine"
 	"github.com/retry/retry/tasks/internal/payload"
 )
 
 const (
-	// MaxPayload is the size in bytes of the largest request, as JSON.
+	// MaxPayload is the size in bytes of the largest request or result, as JSON.
 	MaxPayload = 1 << 20
 	// MaxKey is the size in bytes of the longest key.
 	MaxKey = 1 << 10
@@ -48,18 +49,18 @@ func (e Enqueuer[T]) EnqueueAt(ctx context.Context, req T, at time.Time) (Info, 
 	if err != nil {
 		return Info{}, err
 	}
-	recs, err := e.into.Insert(ctx, []Record{rec})
+	recs, err := e.into.Insert(ctx, []engine.Record{rec})
 	if err != nil {
 		return Info{}, err
 	}
-	return recs[0].Info, nil
+	return infoOf(recs[0]), nil
 }
 
 // EnqueueMany adds all of the tasks, due now, or none of them. The results are
 // in the order of reqs. Of several requests with one key, the first counts.
 func (e Enqueuer[T]) EnqueueMany(ctx context.Context, reqs []T) ([]Info, error) {
 	now := e.sched.clock.Now()
-	recs := make([]Record, len(reqs))
+	recs := make([]engine.Record, len(reqs))
 	for i, req := range reqs {
 		var err error
 		if recs[i], err = e.record(ctx, req, now, now); err != nil {
@@ -73,30 +74,30 @@ func (e Enqueuer[T]) EnqueueMany(ctx context.Context, reqs []T) ([]Info, error) 
 	return infos(recs), nil
 }
 
-func (e Enqueuer[T]) record(ctx context.Context, req T, now, at time.Time) (Record, error) {
+func (e Enqueuer[T]) record(ctx context.Context, req T, now, at time.Time) (engine.Record, error) {
 	if at.After(endOfTime) {
-		return Record{}, invalidf("the due time %v is after %s", at, endOfTime.Format(time.DateOnly))
+		return engine.Record{}, invalidf("the due time %v is after %s", at, endOfTime.Format(time.DateOnly))
 	}
 	data, err := payload.Encode(&req)
 	if err != nil {
-		return Record{}, invalidf("the request does not encode: %w", err)
+		return engine.Record{}, invalidf("the request does not encode: %w", err)
 	}
-	if err := checkSize(data); err != nil {
-		return Record{}, err
+	if err := checkSize("request", data); err != nil {
+		return engine.Record{}, err
 	}
 	key := keyOf(&req)
 	if key == tickKey {
-		return Record{}, invalidf("the key %q is reserved", key)
+		return engine.Record{}, invalidf("the key %q is reserved", key)
 	}
 	if err := checkText("key", key); err != nil {
-		return Record{}, err
+		return engine.Record{}, err
 	}
 	if key == "" && e.kind.keyByContent {
 		sum := sha256.Sum256(data)
 		key = hex.EncodeToString(sum[:])
 	}
-	return Record{
-		Info:        Info{Kind: e.kind.name, Key: key, State: Waiting, Payload: data, EnqueuedAt: now, DueAt: later(now, at)},
+	return engine.Record{
+		Kind: e.kind.name, Key: key, State: Waiting, Payload: data, EnqueuedAt: now, DueAt: later(now, at),
 		TraceParent: traceParent(ctx),
 	}, nil
 }
@@ -113,17 +114,19 @@ func keyOf[T any](req *T) string {
 	return ""
 }
 
-func checkSize(data []byte) error {
+func checkSize(what string, data []byte) error {
 	if len(data) > MaxPayload {
-		return invalidf("the request is %d bytes of JSON, over the limit of 1 MiB; store it elsewhere and pass a reference", len(data))
+		return invalidf("the %s is %d bytes of JSON, over the limit of 1 MiB; store it elsewhere and pass a reference", what, len(data))
 	}
 	return nil
 }
 
 // checkText refuses what some engine could not store or look up unchanged.
-func checkText(what, text string) error {
-	if len(text) > MaxKey {
-		return invalidf("the %s is %d bytes long, over the limit of %d", what, len(text), MaxKey)
+func checkText(what, text string) error { return checkTextUpTo(MaxKey, what, text) }
+
+func checkTextUpTo(limit int, what, text string) error {
+	if len(text) > limit {
+		return invalidf("the %s is %d bytes long, over the limit of %d", what, len(text), limit)
 	}
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return invalidf("the %s %q must be UTF-8 without NUL bytes", what, text)

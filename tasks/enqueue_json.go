@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/retry/retry/tasks/engine"
 	"github.com/retry/retry/tasks/internal/payload"
 )
 
@@ -18,11 +19,11 @@ func (s *Scheduler) EnqueueJSON(ctx context.Context, kind string, request []byte
 	if err != nil {
 		return Info{}, err
 	}
-	recs, err := s.engine.Insert(ctx, []Record{rec})
+	recs, err := s.engine.Insert(ctx, []engine.Record{rec})
 	if err != nil {
 		return Info{}, err
 	}
-	return recs[0].Info, nil
+	return infoOf(recs[0]), nil
 }
 
 // EnqueueJSONOnce is [Scheduler.EnqueueJSON] for a form, which may be submitted
@@ -41,17 +42,17 @@ func (s *Scheduler) EnqueueJSONOnce(ctx context.Context, kind string, request []
 	}
 	rec.Key = cmp.Or(rec.Key, formKey)
 	for {
-		newest, err := s.first(ctx, Query{Kind: kind, Key: rec.Key})
+		newest, err := s.first(ctx, engine.Query{Kind: kind, Key: rec.Key})
 		if err != nil {
 			return Info{}, err
 		}
 		if newest.ID != 0 && (newest.ID != repeat || !newest.State.IsFinished()) {
 			newest.Duplicate = true
-			return newest.Info, nil
+			return infoOf(newest), nil
 		}
 		switch stored, err := s.engine.Replace(ctx, rec, &newest.ID); {
 		case err == nil:
-			return stored.Info, nil
+			return infoOf(stored), nil
 		case !errors.Is(err, ErrConflict) && !errors.Is(err, ErrRunning):
 			return Info{}, err
 		}
@@ -59,24 +60,24 @@ func (s *Scheduler) EnqueueJSONOnce(ctx context.Context, kind string, request []
 	}
 }
 
-func (s *Scheduler) parse(ctx context.Context, kind string, request []byte) (Record, error) {
+func (s *Scheduler) parse(ctx context.Context, kind string, request []byte) (engine.Record, error) {
 	switch k := s.kind(kind); {
 	case k == nil:
-		return Record{}, fmt.Errorf("%w: the kind %q is not registered", ErrNotFound, kind)
+		return engine.Record{}, fmt.Errorf("%w: the kind %q is not registered", ErrNotFound, kind)
 	case k.parse == nil:
-		return Record{}, invalidf("the kind %q is periodic, and takes no request", kind)
+		return engine.Record{}, invalidf("the kind %q is periodic, and takes no request", kind)
 	default:
 		return k.parse(ctx, request)
 	}
 }
 
-func (e Enqueuer[T]) parse(ctx context.Context, request []byte) (Record, error) {
-	if err := checkSize(request); err != nil {
-		return Record{}, err
+func (e Enqueuer[T]) parse(ctx context.Context, request []byte) (engine.Record, error) {
+	if err := checkSize("request", request); err != nil {
+		return engine.Record{}, err
 	}
 	req, err := payload.Parse[T](request)
 	if err != nil {
-		return Record{}, invalidf("%w", err)
+		return engine.Record{}, invalidf("%w", err)
 	}
 	return e.record(ctx, req, e.sched.clock.Now(), time.Time{})
 }

@@ -5,27 +5,28 @@ import (
 	"time"
 
 	"github.com/retry/retry/attempt"
+	"github.com/retry/retry/tasks/engine"
 )
 
-// State is where a task stands.
-type State string
+// State is where a task stands. It is a string, and has a method IsFinished.
+type State = engine.State
 
 // A task is in one of the first five states.
 const (
-	Waiting   State = "waiting" // for its first attempt, or for a retry
-	Running   State = "running"
-	Succeeded State = "succeeded"
-	Failed    State = "failed" // its policy gave up
-	Canceled  State = "canceled"
+	Waiting   State = engine.Waiting // for its first attempt, or for a retry
+	Running   State = engine.Running
+	Succeeded State = engine.Succeeded
+	Failed    State = engine.Failed // its policy gave up
+	Canceled  State = engine.Canceled
 
 	// Finished stands in a [Filter] for Succeeded, Failed and Canceled together.
-	Finished State = "finished"
+	Finished State = engine.Finished
 )
 
-// IsFinished reports whether a task in this state has come to an end.
-func (s State) IsFinished() bool {
-	return s == Succeeded || s == Failed || s == Canceled || s == Finished
-}
+var (
+	allStates      = []State{Waiting, Running, Succeeded, Failed, Canceled}
+	finishedStates = []State{Succeeded, Failed, Canceled}
+)
 
 // Info is a snapshot of one task.
 type Info struct {
@@ -34,14 +35,15 @@ type Info struct {
 	Key     string // empty if the request had none
 	State   State
 	Payload json.RawMessage // the request
+	Result  json.RawMessage // given to [SetResult] in the attempt that succeeded, or nil
 
 	EnqueuedAt time.Time
 	DueAt      time.Time // of the next attempt, or else of the last
 	StartedAt  time.Time // of the last attempt; zero before the first
 	FinishedAt time.Time // zero until it has finished
 
-	// Attempts counts the attempts that have ended, but none that a shutdown
-	// interrupted.
+	// Attempts counts the attempts that have ended, but none that was snoozed or
+	// that a shutdown interrupted.
 	Attempts int
 	// Errors holds the first failure and the latest nine, oldest first.
 	Errors []Failure
@@ -66,20 +68,22 @@ type Failure struct {
 	Stack   string    `json:"stack,omitempty"` // set for a panic
 }
 
-// Stats are running totals for one kind. They count attempts on all nodes, and
-// outlast the tasks themselves.
-type Stats struct {
-	Succeeded int64
-	Failed    int64
-	Busy      time.Duration // spent in those attempts
+func infoOf(rec engine.Record) Info {
+	info := Info{
+		ID: rec.ID, Kind: rec.Kind, Key: rec.Key, State: rec.State, Payload: rec.Payload, Result: rec.Result,
+		EnqueuedAt: rec.EnqueuedAt, DueAt: rec.DueAt, StartedAt: rec.StartedAt, FinishedAt: rec.FinishedAt,
+		Attempts: rec.Attempts, Outcome: rec.Outcome, Duplicate: rec.Duplicate,
+	}
+	for _, failure := range rec.Errors {
+		info.Errors = append(info.Errors, Failure(failure))
+	}
+	return info
 }
 
-// Plus returns the sum of two totals.
-func (s Stats) Plus(o Stats) Stats {
-	return Stats{s.Succeeded + o.Succeeded, s.Failed + o.Failed, s.Busy + o.Busy}
-}
-
-// MeanDuration is how long an attempt takes, or zero before the first.
-func (s Stats) MeanDuration() time.Duration {
-	return s.Busy / time.Duration(max(s.Succeeded+s.Failed, 1))
+func infos(recs []engine.Record) []Info {
+	out := make([]Info, len(recs))
+	for i := range recs {
+		out[i] = infoOf(recs[i])
+	}
+	return out
 }

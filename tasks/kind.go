@@ -4,15 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/backoff"
+	"github.com/retry/retry/internal/driver"
+	"github.com/retry/retry/internal/health"
 	"github.com/retry/retry/rules"
+	"github.com/retry/retry/tasks/engine"
 )
 
 // DefaultPolicy makes 25 attempts over about a day: the waits double from a
@@ -25,6 +26,8 @@ func DefaultPolicy() *retry.Policy {
 type kind struct {
 	name         string
 	policy       *retry.Policy
+	dependency   *health.Dependency // nil unless the policy has one
+	concurrency  int                // zero unless WithConcurrency was given
 	keyByContent bool
 	schedule     Schedule        // nil unless periodic
 	blank        json.RawMessage // nil if periodic
@@ -32,19 +35,26 @@ type kind struct {
 	// handle is nil if this process only enqueues the kind.
 	handle func(ctx context.Context, payload []byte) error
 	// parse makes a task of the JSON of a request. It is nil if the kind is periodic.
-	parse func(ctx context.Context, request []byte) (Record, error)
+	parse func(ctx context.Context, request []byte) (engine.Record, error)
 }
 
 var kindName = regexp.MustCompile(`^[\w.:/-]{1,100}$`)
 
+func checkKindName(name string) error {
+	if !kindName.MatchString(name) {
+		return fmt.Errorf("kind %.120q: a name is 1 to 100 ASCII letters, digits and _ . : / -", name)
+	}
+	return nil
+}
+
 func (s *Scheduler) register(k *kind, opts []KindOption) {
-	if !kindName.MatchString(k.name) {
-		panic(fmt.Sprintf("tasks: kind %q: a name is 1 to 100 ASCII letters, digits and _ . : / -", k.name))
+	if err := checkKindName(k.name); err != nil {
+		panic("tasks: " + err.Error())
 	}
 	for _, opt := range opts {
 		opt(k)
 	}
-	k.policy = k.policy.WithClock(s.clock)
+	k.policy, k.dependency = k.policy.WithClock(s.clock), driver.DependencyOf(k.policy)
 	if k.policy.Name() == "" {
 		k.policy = k.policy.Named(k.name)
 	}
@@ -67,44 +77,10 @@ func (s *Scheduler) kind(name string) *kind {
 	return s.kinds[name]
 }
 
-// KindInfo describes a registered kind of task.
-type KindInfo struct {
-	Name     string
-	Policy   *retry.Policy
-	Schedule Schedule // nil unless it is periodic
-
-	// Blank is the JSON of a zero request, which shows the shape of one. It is nil
-	// if the kind is periodic.
-	Blank json.RawMessage
-
-	// NextID and NextRun belong to the waiting task that is due first. They are
-	// zero if none waits.
-	NextID  int64
-	NextRun time.Time
-
-	Stats
-}
-
-// Kinds describes the kinds registered with s, sorted by name.
-func (s *Scheduler) Kinds(ctx context.Context) ([]KindInfo, error) {
-	stats, err := s.engine.Stats(ctx)
-	if err != nil {
-		return nil, err
+// downSince returns the zero time unless the kind's dependency is down.
+func (k *kind) downSince() time.Time {
+	if status := k.dependency.Status(); status.Health == attempt.Down {
+		return status.Since
 	}
-	s.mu.Lock()
-	kinds := slices.SortedFunc(maps.Values(s.kinds), func(a, b *kind) int { return strings.Compare(a.name, b.name) })
-	s.mu.Unlock()
-
-	infos := make([]KindInfo, len(kinds))
-	for i, k := range kinds {
-		next, err := s.first(ctx, Query{Kind: k.name, States: []State{Waiting}})
-		if err != nil {
-			return nil, err
-		}
-		infos[i] = KindInfo{
-			Name: k.name, Policy: k.policy, Schedule: k.schedule, Blank: slices.Clone(k.blank),
-			NextID: next.ID, NextRun: next.DueAt, Stats: stats[k.name],
-		}
-	}
-	return infos, nil
+	return time.Time{}
 }

@@ -3,7 +3,7 @@ package tasks
 import (
 	"context"
 	"fmt"
-	"slices"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -11,18 +11,22 @@ import (
 
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/internal/argument"
+	"github.com/retry/retry/tasks/engine"
 )
 
 // Memory returns an engine that keeps tasks in this process, and loses them
 // with it. Several schedulers may share one. It works inside
 // [testing/synctest], and on a fake clock given with [WithClock].
+//
+// Its IDs count up from a random number, so that they serve as idempotency keys
+// across restarts.
 func Memory(opts ...MemoryOption) Engine {
 	m := &memory{
 		clock:     clock.New(),
-		retention: defaultRetention,
-		shelves:   map[string]*shelf{},
+		lastID:    rand.Int64N(1 << 52), // leaves room below 2^53, where JavaScript's numbers stop being exact
+		retention: defaultRetention(),
+		kinds:     map[string]*kindIndex{},
 		finished:  map[State]*index{},
-		workers:   map[chan struct{}]struct{}{},
 	}
 	for _, state := range finishedStates {
 		m.finished[state] = newIndex(byFinish)
@@ -47,15 +51,14 @@ type memory struct {
 
 	mu        sync.Mutex
 	lastID    int64
-	retention Retention
-	shelves   map[string]*shelf          // by kind
-	finished  map[State]*index           // of all kinds, for retention
-	workers   map[chan struct{}]struct{} // each is told when a task may be due sooner
+	retention map[State]engine.Retention
+	kinds     map[string]*kindIndex
+	finished  map[State]*index // of all kinds, for retention
 }
 
 func (m *memory) Clock() clock.Clock { return m.clock }
 
-func (m *memory) Insert(ctx context.Context, recs []Record) ([]Record, error) {
+func (m *memory) Insert(ctx context.Context, recs []engine.Record) ([]engine.Record, error) {
 	return recs, m.locked(ctx, func() error {
 		for i := range recs {
 			m.insert(&recs[i])
@@ -64,9 +67,9 @@ func (m *memory) Insert(ctx context.Context, recs []Record) ([]Record, error) {
 	})
 }
 
-func (m *memory) Replace(ctx context.Context, rec Record, newest *int64) (Record, error) {
+func (m *memory) Replace(ctx context.Context, rec engine.Record, newest *int64) (engine.Record, error) {
 	err := m.locked(ctx, func() error {
-		old := m.shelf(rec.Kind).newest(rec.Key)
+		old := m.kind(rec.Kind).newest(rec.Key)
 		switch {
 		case old != nil && old.state == Running:
 			return ErrRunning
@@ -82,18 +85,7 @@ func (m *memory) Replace(ctx context.Context, rec Record, newest *int64) (Record
 }
 
 func (m *memory) Cancel(ctx context.Context, id int64) error {
-	return m.change(ctx, id, func(e *entry) error {
-		switch e.state {
-		case Waiting:
-			m.move(e, Canceled, e.due)
-		case Running:
-			e.progress.canceled = true
-			e.progress.cancel(ErrCanceled)
-		default:
-			return fmt.Errorf("%w: task %d has finished", ErrConflict, id)
-		}
-		return nil
-	})
+	return m.change(ctx, id, m.cancel)
 }
 
 func (m *memory) Wake(ctx context.Context, id int64, from State) error {
@@ -101,53 +93,15 @@ func (m *memory) Wake(ctx context.Context, id int64, from State) error {
 		if e.state != from {
 			return fmt.Errorf("%w: the state of task %d is %s, not %s", ErrConflict, id, e.state, from)
 		}
-		if newest := e.shelf.newest(e.key); newest != nil && newest != e {
-			return fmt.Errorf("%w: task %d has taken the key of task %d", ErrConflict, newest.id, id)
-		}
-		due := m.now()
-		if e.state == Waiting && e.due.Before(due) {
-			due = e.due
-		}
-		m.move(e, Waiting, due)
-		return nil
+		return m.wake(e)
 	})
 }
 
-func (m *memory) List(ctx context.Context, q Query) ([]Record, error) {
-	var recs []Record
-	err := m.locked(ctx, func() error {
-		m.prune()
-		var found []*entry
-		for kind, s := range m.shelves {
-			if q.Kind == "" || q.Kind == kind {
-				found = s.appendMatches(found, q)
-			}
-		}
-		slices.SortFunc(found, func(a, b *entry) int { return q.compare(a.position(q), b.position(q)) })
-		recs = make([]Record, min(len(found), q.Limit))
-		for i := range recs {
-			recs[i] = found[i].record()
-		}
-		return nil
-	})
-	return recs, err
-}
-
-func (m *memory) Stats(ctx context.Context) (map[string]Stats, error) {
-	return perKind(ctx, m, func(s *shelf) Stats { return s.stats })
-}
-
-func (m *memory) Backlog(ctx context.Context) (map[string]int64, error) {
-	now := m.now()
-	return perKind(ctx, m, func(s *shelf) int64 { return s.due(now) })
-}
-
-func perKind[V any](ctx context.Context, m *memory, of func(*shelf) V) (map[string]V, error) {
-	values := map[string]V{}
-	return values, m.locked(ctx, func() error {
-		for kind, s := range m.shelves {
-			values[kind] = of(s)
-		}
+func (m *memory) SetPaused(ctx context.Context, kind string, paused bool) error {
+	return m.locked(ctx, func() error {
+		k := m.kind(kind)
+		k.paused = paused
+		k.alertAll()
 		return nil
 	})
 }
@@ -164,8 +118,8 @@ func (m *memory) locked(ctx context.Context, do func() error) error {
 
 func (m *memory) change(ctx context.Context, id int64, do func(*entry) error) error {
 	return m.locked(ctx, func() error {
-		for _, s := range m.shelves {
-			if e, ok := s.byID.Get(&entry{id: id}); ok {
+		for _, k := range m.kinds {
+			if e, ok := k.byID.Get(&entry{id: id}); ok {
 				return do(e)
 			}
 		}
@@ -178,87 +132,115 @@ func (m *memory) now() time.Time { return m.clock.Now().Round(0) }
 
 // The methods below need m.mu.
 
-func (m *memory) shelf(kind string) *shelf {
-	s := m.shelves[kind]
-	if s == nil {
-		s = newShelf(kind)
-		m.shelves[kind] = s
+func (m *memory) kind(name string) *kindIndex {
+	k := m.kinds[name]
+	if k == nil {
+		k = newKindIndex(name)
+		m.kinds[name] = k
 	}
-	return s
+	return k
 }
 
 // insert turns rec into the task that is stored, or that holds its key.
-func (m *memory) insert(rec *Record) {
-	s := m.shelf(rec.Kind)
-	if holder := s.newest(rec.Key); holder != nil && !holder.state.IsFinished() {
-		*rec = holder.record()
+func (m *memory) insert(rec *engine.Record) {
+	k := m.kind(rec.Kind)
+	previous := k.newest(rec.Key)
+	if previous != nil && !previous.state.IsFinished() {
+		*rec = previous.record()
 		rec.Duplicate = true
 		return
 	}
 	m.lastID++
 	e := &entry{
-		id: m.lastID, shelf: s, key: rec.Key, payload: string(rec.Payload), state: Waiting,
+		id: m.lastID, kind: k, key: rec.Key, payload: string(rec.Payload), state: Waiting,
 		enqueued: rec.EnqueuedAt.Round(0), due: rec.DueAt.Round(0),
 	}
 	if rec.TraceParent != "" {
 		e.progress = &progress{traceParent: rec.TraceParent}
 	}
-	s.add(e)
-	m.alertIfFirst(e)
+	if previous != nil && previous.progress.supersededBy == 0 {
+		previous.progress.supersededBy = e.id
+	}
+	k.add(e)
+	k.alert(e)
 	rec.ID, rec.EnqueuedAt, rec.DueAt = e.id, e.enqueued, e.due
+}
+
+func (m *memory) cancel(e *entry) error {
+	switch e.state {
+	case Waiting:
+		m.move(e, Canceled, e.due)
+	case Running:
+		e.progress.claim.canceled = true
+		e.progress.claim.cancel(ErrCanceled)
+	default:
+		return fmt.Errorf("%w: task %d has finished", ErrConflict, e.id)
+	}
+	return nil
+}
+
+func (m *memory) wake(e *entry) error {
+	if e.progress != nil && e.progress.supersededBy != 0 {
+		return fmt.Errorf("%w: task %d has taken the key of task %d", ErrConflict, e.progress.supersededBy, e.id)
+	}
+	due := m.now()
+	if e.state == Waiting && e.due.Before(due) {
+		due = e.due
+	}
+	m.move(e, Waiting, due)
+	return nil
 }
 
 // move is the only way in which a task's state or due time changes.
 func (m *memory) move(e *entry, to State, due time.Time) {
-	e.shelf.byState[e.state].Delete(e)
+	k := e.kind
+	k.byState[e.state].Delete(e)
 	if e.state.IsFinished() {
 		m.finished[e.state].Delete(e)
+	} else if e.isSuspect() {
+		k.suspects.Delete(e)
 	}
 	if e.progress == nil {
 		e.progress = &progress{}
 	}
 	e.state, e.due, e.progress.finished = to, due.Round(0), time.Time{}
-	switch to {
-	case Canceled:
-		e.progress.outcome = attempt.Canceled
-	case Waiting:
-		e.progress.outcome = 0
-	default:
-	}
 	if to.IsFinished() {
 		e.progress.finished = m.now()
-		m.finished[to].Set(e)
 	}
-	e.shelf.byState[to].Set(e)
+	k.byState[to].Set(e)
 
-	if to.IsFinished() {
+	switch {
+	case to == Waiting:
+		e.progress.outcome = 0
+		if e.isSuspect() {
+			k.suspects.Set(e)
+		}
+		k.alert(e)
+	case to.IsFinished():
+		if to == Canceled {
+			e.progress.outcome = attempt.Canceled
+		}
+		m.finished[to].Set(e)
 		m.prune()
-	} else if to == Waiting {
-		m.alertIfFirst(e)
 	}
+}
+
+// remove deletes a finished task.
+func (m *memory) remove(e *entry) {
+	m.finished[e.state].Delete(e)
+	e.kind.remove(e)
 }
 
 func (m *memory) prune() {
-	horizon := m.now().Add(-m.retention.Age)
-	for _, finished := range m.finished {
+	now := m.now()
+	for _, state := range finishedStates {
+		finished, keep := m.finished[state], m.retention[state]
 		for {
 			oldest, ok := finished.Min()
-			if !ok || finished.Len() <= m.retention.Count && oldest.progress.finished.After(horizon) {
+			if !ok || finished.Len() <= keep.Count && now.Sub(oldest.progress.finished) < keep.Age {
 				break
 			}
-			finished.Delete(oldest)
-			oldest.shelf.remove(oldest)
-		}
-	}
-}
-
-func (m *memory) alertIfFirst(e *entry) {
-	if first, _ := e.shelf.byState[Waiting].Min(); first == e {
-		for alert := range m.workers {
-			select {
-			case alert <- struct{}{}:
-			default:
-			}
+			m.remove(oldest)
 		}
 	}
 }

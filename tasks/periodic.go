@@ -8,16 +8,20 @@ import (
 
 	"github.com/retry/retry/internal/argument"
 	"github.com/retry/retry/rules"
+	"github.com/retry/retry/tasks/engine"
 )
 
 // A periodic kind is a chain of ordinary tasks, its ticks, under one key. Each
 // is inserted in the step in which the last one finishes, so two never overlap,
 // and no leader has to remember anything.
-const tickKey = "@periodic"
+const tickKey = engine.TickKey
+
+// maxTicks bounds a list of unfinished ticks, of which each periodic kind has one.
+const maxTicks = 10_000
 
 // plan is the payload of a tick.
 type plan struct {
-	Schedule string    `json:"schedule"`
+	Schedule string    `json:"schedule"` // empty in a placeholder; see skipTick
 	From     time.Time `json:"from"`     // the start of the previous tick
 	Deployed time.Time `json:"deployed"` // when the node that planned it began to run
 }
@@ -58,15 +62,19 @@ func shortestGap(schedule Schedule, now time.Time) time.Duration {
 
 // tick returns a new tick. The zero due time, of a schedule that has ended,
 // makes one that waits for ever.
-func (k *kind) tick(deployed, now, from, due time.Time) Record {
+func (k *kind) tick(deployed, now, from, due time.Time) engine.Record {
 	if due.IsZero() || due.After(endOfTime) {
 		due = endOfTime
 	}
-	data, _ := json.Marshal(plan{k.schedule.String(), from.UTC(), deployed.UTC()}) // these times are in range
-	return Record{Info: Info{Kind: k.name, Key: tickKey, State: Waiting, Payload: data, EnqueuedAt: now, DueAt: due}}
+	return plan{k.schedule.String(), from.UTC(), deployed.UTC()}.tick(k.name, now, due)
 }
 
-func planOf(tick Info) plan {
+func (p plan) tick(kind string, now, due time.Time) engine.Record {
+	data, _ := json.Marshal(p) // its times are in range
+	return engine.Record{Kind: kind, Key: tickKey, State: Waiting, Payload: data, EnqueuedAt: now, DueAt: due}
+}
+
+func planOf(tick engine.Record) plan {
 	var p plan
 	_ = json.Unmarshal(tick.Payload, &p) // an unreadable plan matches no schedule, and so is replaced
 	return p
@@ -75,25 +83,31 @@ func planOf(tick Info) plan {
 // planTicks gives each periodic kind an unfinished tick by its own schedule,
 // and cancels the ticks of kinds that are periodic no more.
 func (r *runner) planTicks(ctx context.Context, starting bool) error {
+	ticks, err := r.engine.List(ctx, engine.Query{Key: tickKey, States: []State{Waiting}, Limit: maxTicks})
+	if err != nil {
+		return err
+	}
+	waiting := map[string]engine.Record{}
+	for _, tick := range ticks {
+		waiting[tick.Kind] = tick
+	}
 	for _, k := range r.kinds {
 		if k.schedule == nil {
 			continue
 		}
-		last, err := r.first(ctx, Query{Kind: k.name, Key: tickKey})
-		if err != nil {
-			return err
+		last, ok := waiting[k.name]
+		if !ok {
+			if last, err = r.first(ctx, engine.Query{Kind: k.name, Key: tickKey}); err != nil {
+				return err
+			}
 		}
-		if next, needed := r.replan(k, last.Info, starting); needed {
+		if next, needed := r.replan(k, last, starting); needed {
 			if _, err := r.engine.Replace(ctx, next, &last.ID); !settled(err) {
 				return err
 			}
 		}
 	}
 
-	ticks, err := r.engine.List(ctx, Query{Key: tickKey, States: []State{Waiting}, Limit: maxPageSize})
-	if err != nil {
-		return err
-	}
 	for _, tick := range ticks {
 		k := r.kinds[tick.Kind]
 		// One that has begun is unfinished work, which could not be put back.
@@ -109,7 +123,7 @@ func (r *runner) planTicks(ctx context.Context, starting bool) error {
 
 // replan returns the tick that should follow or replace last, if any. Without a
 // last tick, last is zero.
-func (r *runner) replan(k *kind, last Info, starting bool) (Record, bool) {
+func (r *runner) replan(k *kind, last engine.Record, starting bool) (engine.Record, bool) {
 	now, planned := r.clock.Now(), planOf(last)
 	from, due := planned.From, last.DueAt
 	changed := planned.Schedule != k.schedule.String()
@@ -118,13 +132,15 @@ func (r *runner) replan(k *kind, last Info, starting bool) (Record, bool) {
 	case last.ID == 0:
 		from, due = now, k.schedule.Next(now)
 	case last.State == Running:
-		return Record{}, false
-	case last.State == Waiting && (!changed || last.Attempts > 0):
-		return Record{}, false
+		return engine.Record{}, false
+	case last.State == Waiting && (!changed || !last.StartedAt.IsZero()):
+		return engine.Record{}, false
 	case last.State == Waiting && !starting && planned.Deployed.After(r.since):
-		return Record{}, false // in a rolling deploy, the younger node is right
+		return engine.Record{}, false // in a rolling deploy, the younger node is right
 	case last.State.IsFinished() && !last.StartedAt.IsZero():
 		from = later(last.StartedAt, last.DueAt)
+		due = k.schedule.Next(from)
+	case planned.Schedule == "" && due.Equal(endOfTime):
 		due = k.schedule.Next(from)
 	case changed && due.After(now):
 		if due = k.schedule.Next(from); due.Before(now) {
@@ -136,14 +152,22 @@ func (r *runner) replan(k *kind, last Info, starting bool) (Record, bool) {
 	return k.tick(r.since, now, from, due), true
 }
 
-// skipTick cancels a waiting tick by replacing it with its successor.
-func (s *Scheduler) skipTick(ctx context.Context, k *kind, tick Info) error {
+// skipTick cancels a waiting tick by replacing it with its successor. A scheduler
+// that lacks the schedule cannot tell when that is due. It leaves a placeholder
+// that never is, and a node with the schedule replaces that in turn.
+func (s *Scheduler) skipTick(ctx context.Context, tick engine.Record) error {
 	now, planned := s.clock.Now(), planOf(tick)
 	from := now
-	if tick.Attempts == 0 {
+	if tick.DueAt.Equal(endOfTime) {
+		from = planned.From
+	} else if tick.StartedAt.IsZero() {
 		from = later(now, tick.DueAt)
 	}
-	_, err := s.engine.Replace(ctx, k.tick(planned.Deployed, now, from, k.schedule.Next(from)), &tick.ID)
+	next := plan{From: from.UTC()}.tick(tick.Kind, now, endOfTime)
+	if k := s.kind(tick.Kind); k != nil && k.schedule != nil {
+		next = k.tick(planned.Deployed, now, from, k.schedule.Next(from))
+	}
+	_, err := s.engine.Replace(ctx, next, &tick.ID)
 	return err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/rules"
 	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/engine"
 )
 
 // cluster notes when the ticks on one engine start. Time in a bubble begins at
@@ -59,6 +60,13 @@ func (c *cluster) expect(t *testing.T, until int, minutes ...float64) {
 	require.Equal(t, minutes, got)
 }
 
+func oldest(t *testing.T, sched *tasks.Scheduler) tasks.Info {
+	t.Helper()
+	page, err := sched.List(t.Context(), tasks.Filter{})
+	require.NoError(t, err)
+	return page.Tasks[len(page.Tasks)-1]
+}
+
 func TestAPeriodCountsFromThePreviousStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster()
@@ -89,7 +97,7 @@ func TestByDefaultAFailingTickGivesWayToTheNext(t *testing.T) {
 		sched := c.node(cron(t, "*/10 * * * *"))
 		start(t, sched)
 		c.expect(t, 35, 10, 20, 30)
-		require.Greater(t, get(t, sched, 1).Attempts, 5)
+		require.Greater(t, oldest(t, sched).Attempts, 5)
 	})
 }
 
@@ -173,7 +181,7 @@ func TestAnotherServiceLeavesTheRetriesOfATickAlone(t *testing.T) {
 		tasks.Register(other, "other", func(context.Context, int) error { return nil })
 		start(t, other)
 		c.expect(t, 75, 60)
-		require.Equal(t, 2, get(t, other, 1).Attempts)
+		require.Equal(t, 2, oldest(t, other).Attempts)
 	})
 }
 
@@ -181,6 +189,12 @@ func TestAnotherServiceLeavesTheRetriesOfATickAlone(t *testing.T) {
 type ahead struct{ tasks.Engine }
 
 func (ahead) Clock() clock.Clock { return behind{clock.New()} }
+
+func (a ahead) Join(ctx context.Context, node engine.Node) (engine.Session, error) {
+	alert := node.Alert
+	node.Alert = func(queue engine.Queue, due time.Time) { alert(queue, due.Add(-time.Second)) }
+	return a.Engine.Join(ctx, node)
+}
 
 type behind struct{ clock.Clock }
 
@@ -191,7 +205,7 @@ func TestATickThatStartsEarlyIsNotPlannedTwice(t *testing.T) {
 		c := newCluster()
 		c.engine = ahead{c.engine}
 		c.work = func(ctx context.Context) error {
-			if tasks.Attempt(ctx) == 1 && tasks.ID(ctx) == 2 {
+			if tasks.Attempt(ctx) == 1 && len(c.starts) == 2 {
 				return errBusy
 			}
 			return nil

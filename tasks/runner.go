@@ -2,146 +2,213 @@ package tasks
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/attempt"
-	"github.com/retry/retry/internal/errtext"
-	"github.com/retry/retry/tasks/internal/payload"
+	"github.com/retry/retry/backoff"
+	"github.com/retry/retry/rules"
+	"github.com/retry/retry/tasks/engine"
+	"github.com/retry/retry/tasks/internal/workerpool"
 )
 
-const (
-	maxFailures = 10
-	maxMessage  = 2 << 10
-	maxStack    = 8 << 10
-)
+// After the grace period, a shutdown gives this long to each of three steps: for
+// handlers to return, for their results to be stored, and for the session to close.
+const shutdownStep = 5 * time.Second
 
-// runner is one call of [Scheduler.Run]. It drives [retry.Policy.Step], and
-// waits by way of the task's due time.
+// enginePolicy rides out an outage of the database. It runs in real time.
+var enginePolicy = retry.New(rules.Always(), backoff.Exponential(20*time.Millisecond, time.Second).Jitter(0.2)).
+	WithAttemptTimeout(30 * time.Second)
+
+// runner is one call of [Scheduler.Run]. It claims tasks as slots allow, makes an
+// attempt at each, and stores the result.
 type runner struct {
 	*Scheduler
 
 	since     time.Time
+	slots     *slots
+	troubles  troubleLog
+	session   engine.Session
 	telemetry *telemetry
+	pool      workerpool.Pool
+	abandon   chan struct{} // closed when a shutdown stops waiting for handlers
 }
 
-// run is the [Worker.Run] of every engine.
-func (r *runner) run(ctx context.Context, rec Record) Result {
-	k := r.kinds[rec.Kind]
-	if rec.IsPeriodic() && k.schedule == nil {
-		rec.State, rec.Outcome = Canceled, attempt.Canceled
-		return Result{Record: rec}
+func newRunner(s *Scheduler) *runner {
+	return &runner{
+		Scheduler: s, since: s.clock.Now(), slots: newSlots(s),
+		troubles: troubleLog{logger: s.logger, logged: map[string]time.Time{}},
+		pool:     workerpool.New(), abandon: make(chan struct{}),
 	}
-
-	ctx = context.WithValue(ctx, currentKey{}, current{rec.ID, rec.Key, rec.Attempts + 1})
-
-	began := r.clock.Now()
-	ctx, span := r.telemetry.begin(ctx, &rec, began)
-	decision, checkpoint, err := k.step(ctx, &rec)
-	ended := r.clock.Now()
-	took := ended.Sub(began)
-	// A database whose clock is ahead of ours hands out a task early. Counting from
-	// then would plan the same tick twice.
-	began = later(began, rec.DueAt)
-
-	var res Result
-	switch decision.Outcome {
-	case attempt.Succeeded:
-		rec.State, rec.Outcome = Succeeded, decision.Outcome
-		rec.Attempts++
-		res.Stats = Stats{Succeeded: 1, Busy: took}
-	case attempt.Retrying:
-		rec.State, rec.DueAt, rec.Checkpoint = Waiting, ended.Add(decision.Delay), checkpoint
-		res.Stats = rec.fail(err, began, took)
-	case attempt.Canceled:
-		rec.State = Waiting // released, to run again as if nothing had happened
-		if errors.Is(context.Cause(ctx), ErrCanceled) {
-			rec.State, rec.Outcome = Canceled, decision.Outcome
-			rec.fail(err, began, took)
-		}
-	default:
-		// Without a checkpoint, an operator's Retry starts the policy afresh.
-		rec.State, rec.Outcome, rec.Checkpoint = Failed, decision.Outcome, nil
-		res.Stats = rec.fail(err, began, took)
-	}
-	r.telemetry.end(ctx, span, &rec, decision.Outcome, err, took)
-
-	if rec.IsPeriodic() && rec.State.IsFinished() {
-		if len(rec.Errors) > 0 {
-			began = rec.Errors[0].At
-		}
-		res.Next = new(k.tick(r.since, ended, began, k.schedule.Next(began)))
-	}
-	res.Record = rec
-	return res
 }
 
-// step makes one attempt, or accounts for a lost one. It returns the policy's
-// decision, its state if there will be a retry, and the attempt's own error.
-func (k *kind) step(ctx context.Context, rec *Record) (retry.Decision, json.RawMessage, error) {
-	var state retry.State
-	if rec.Checkpoint != nil {
-		if err := json.Unmarshal(rec.Checkpoint, &state); err != nil {
-			return retry.Decision{Outcome: attempt.Rejected}, nil, err
-		}
-	}
-
-	var (
-		decision retry.Decision
-		failure  error
-	)
-	if rec.Lost {
-		// Not even a shutdown may leave a crash uncounted.
-		decision, failure = k.policy.Lost(context.WithoutCancel(ctx), &state), retry.ErrLost
-	} else {
-		decision = k.policy.Step(ctx, &state, func(ctx context.Context) error {
-			failure = retry.Catch(ctx, func(ctx context.Context) error {
-				if k.schedule != nil && !rec.IsPeriodic() {
-					return retry.Permanent(errors.New("tasks: the task has a request, but its kind is now periodic"))
-				}
-				return k.handle(ctx, rec.Payload)
-			})
-			return failure
-		})
-	}
-	if decision.Outcome != attempt.Retrying {
-		return decision, nil, failure
-	}
-	checkpoint, err := json.Marshal(state)
-	if err != nil {
-		return retry.Decision{Outcome: attempt.Rejected}, nil, errors.Join(failure, err)
-	}
-	return decision, checkpoint, failure
-}
-
-// undecodable is the failure of a task whose request no longer fits its type.
-// One with an unknown field is left to the policy, as it may be meant for the
-// newer nodes of a deploy in progress.
-func undecodable(err error) error {
-	err = fmt.Errorf("tasks: the stored request does not decode: %w", err)
-	if errors.Is(err, payload.ErrUnknownField) {
+func (r *runner) run(ctx context.Context, untilIdle bool) error {
+	defer r.pool.Close()
+	if err := r.planTicks(ctx, true); err != nil {
 		return err
 	}
-	return retry.Permanent(err)
+
+	// Handlers outlive ctx, and calls of the engine outlive the handlers.
+	storing, stopStoring := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopStoring()
+	handling, interrupt := context.WithCancelCause(storing)
+	defer interrupt(nil)
+
+	var err error
+	r.session, err = r.engine.Join(ctx, engine.Node{
+		Kinds: r.slots.names(), Retention: r.retention, Logger: r.logger, Context: handling, Alert: r.slots.alert,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownStep)
+		defer cancel()
+		r.session.Close(closing)
+	}()
+
+	backlog := newBacklog()
+	if r.telemetry, err = newTelemetry(r.Scheduler, backlog.read); err != nil {
+		return err
+	}
+	defer r.telemetry.close()
+
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stopStoring()
+	working, stopWorking := context.WithCancel(ctx)
+	defer stopWorking()
+	background.Go(func() { backlog.serve(storing, r.session, &r.troubles) })
+	background.Go(func() { r.watch(working) })
+	background.Go(func() {
+		<-working.Done()
+		sleep(storing, r.grace)
+		interrupt(ErrShutdown)
+		sleep(storing, shutdownStep)
+		close(r.abandon)
+		sleep(storing, shutdownStep)
+		stopStoring()
+	})
+	r.dispatch(ctx, storing, untilIdle)
+	return nil
 }
 
-// fail counts a failed attempt, unless err is nil because none was made.
-func (rec *Record) fail(err error, began time.Time, took time.Duration) Stats {
-	if err == nil {
-		return Stats{}
+// dispatch starts tasks until ctx is done, and then waits for their results to
+// be stored, which ends with storing.
+func (r *runner) dispatch(ctx, storing context.Context, untilIdle bool) {
+	var attempts sync.WaitGroup
+	defer attempts.Wait()
+	// Before RunDue concludes that nothing is due it asks every queue, as an alert
+	// may still be on its way.
+	askedAll := false
+	for ctx.Err() == nil {
+		now := r.clock.Now()
+		wants, next, busy := r.slots.plan(now)
+		switch {
+		case len(wants) > 0:
+			for i, batch := range r.claim(ctx, storing, wants) {
+				r.slots.claimed(wants[i], batch, now)
+				for _, claim := range batch.Claims {
+					askedAll = false
+					slot := r.slots.take(wants[i].Queue, now)
+					attempts.Add(1)
+					r.pool.Go(func() {
+						defer attempts.Done()
+						defer slot.release()
+						r.work(ctx, storing, claim, slot)
+					})
+				}
+			}
+		case !untilIdle || busy:
+			r.wait(ctx, next)
+		case askedAll:
+			return
+		default:
+			askedAll = true
+			r.slots.alertAll(now)
+		}
 	}
-	rec.Attempts++
-	failure := Failure{Attempt: rec.Attempts, At: began.UTC(), Message: errtext.Storable(errtext.Message(err), maxMessage)}
-	if panicked, ok := errors.AsType[*retry.PanicError](err); ok {
-		failure.Stack = errtext.Storable(string(panicked.Stack), maxStack)
+}
+
+// claim returns nil if ctx ends before the engine has answered.
+func (r *runner) claim(ctx, storing context.Context, wants []engine.Want) (batches []engine.Batch) {
+	_ = enginePolicy.Do(storing, func(try context.Context) (err error) { // it fails only when storing ends
+		if ctx.Err() != nil {
+			return nil
+		}
+		if batches, err = r.session.Claim(try, wants); err != nil {
+			batches = nil
+		}
+		r.troubles.report(ctx, "claim tasks", err)
+		return err
+	})
+	return batches
+}
+
+// work makes the attempt that a claim is for, and stores the result.
+func (r *runner) work(ctx, storing context.Context, claim engine.Claim, slot *slot) {
+	rec, damage := claim.Record()
+	// This result stands if a listener of the policy calls runtime.Goexit.
+	res := engine.Result{Record: rec}
+	res.Record.State, res.Record.Lost, res.Record.DueAt = Waiting, true, r.clock.Now().Add(time.Minute)
+	defer func() { r.store(storing, claim, res) }()
+
+	switch {
+	case damage != nil:
+		res = r.reject(storing, rec, damage)
+	case ctx.Err() != nil:
+		rec.State = Waiting
+		res.Record = rec
+	default:
+		res = r.attempt(claim.Context(), rec, slot) //nolint:contextcheck // it derives from ctx
 	}
-	rec.Errors = append(slices.Clip(rec.Errors), failure)
-	if len(rec.Errors) > maxFailures {
-		rec.Errors = slices.Delete(rec.Errors, 1, 2)
+}
+
+func (r *runner) store(storing context.Context, claim engine.Claim, res engine.Result) {
+	err := enginePolicy.Do(storing, func(ctx context.Context) error {
+		err := claim.Finish(ctx, res)
+		if errors.Is(err, ErrLockLost) {
+			return retry.Permanent(err)
+		}
+		r.troubles.report(storing, "store a result", err)
+		return err
+	})
+	if err != nil {
+		r.logger.WarnContext(storing, "tasks: a result was not stored, so the task may run again",
+			"kind", res.Record.Kind, "id", res.Record.ID, "state", res.Record.State, "error", err)
 	}
-	return Stats{Failed: 1, Busy: took}
+}
+
+// wait returns when the slots have changed, or at the time until unless that is
+// zero.
+func (r *runner) wait(ctx context.Context, until time.Time) {
+	var due, recheck <-chan time.Time
+	if !until.IsZero() {
+		before := r.clock.Now().Round(0)
+		timer := r.clock.Timer(until.Sub(before))
+		defer timer.Stop()
+		due = timer.C
+
+		// Timers stand still while the machine is suspended, and miss a step of
+		// the clock, real or fake, that comes while they are being set.
+		if after := r.clock.Now().Round(0); !until.After(after) || after.Sub(before) > time.Millisecond {
+			return
+		}
+		recheck = time.After(time.Minute)
+	}
+	select {
+	case <-due:
+	case <-recheck:
+	case <-r.slots.changed:
+	case <-ctx.Done():
+	}
+}
+
+// sleep waits for d of real time, or until ctx is done.
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
 }

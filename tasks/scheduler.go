@@ -13,18 +13,27 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/retry/retry/internal/argument"
+	"github.com/retry/retry/tasks/engine"
 )
+
+// Engine stores tasks. Get one from [Memory], or from package sqlite or
+// postgres, and pass it to [New].
+type Engine = engine.Engine
+
+// Inserter is a database transaction that an engine has wrapped for [Task.In].
+type Inserter = engine.Inserter
 
 // Scheduler runs the tasks of an [Engine]. It is safe for concurrent use.
 type Scheduler struct {
-	engine    Engine
-	clock     clock.Clock
-	workers   int
-	grace     time.Duration
-	retention Retention
-	logger    *slog.Logger
-	meters    metric.MeterProvider
-	tracers   trace.TracerProvider
+	engine          Engine
+	clock           clock.Clock
+	workers         int // unlimited unless WithWorkers was given
+	grace           time.Duration
+	retention       map[State]engine.Retention
+	failedRetention engine.Retention // zero unless WithFailedRetention was given
+	logger          *slog.Logger
+	meters          metric.MeterProvider
+	tracers         trace.TracerProvider
 
 	mu      sync.Mutex
 	kinds   map[string]*kind
@@ -38,9 +47,9 @@ func New(engine Engine, opts ...Option) *Scheduler {
 	s := &Scheduler{
 		engine:    engine,
 		clock:     engine.Clock(),
-		workers:   defaultWorkers,
+		workers:   unlimited,
 		grace:     defaultGrace,
-		retention: defaultRetention,
+		retention: defaultRetention(),
 		logger:    slog.Default(),
 		meters:    otel.GetMeterProvider(),
 		tracers:   otel.GetTracerProvider(),
@@ -48,6 +57,9 @@ func New(engine Engine, opts ...Option) *Scheduler {
 	}
 	for _, opt := range opts {
 		opt(s)
+	}
+	if s.failedRetention.Count > 0 {
+		s.retention[Failed] = s.failedRetention
 	}
 	return s
 }
@@ -57,59 +69,37 @@ func New(engine Engine, opts ...Option) *Scheduler {
 //
 // Once ctx is done no task starts, and those in progress have the grace period
 // to finish. After that their contexts are canceled with [ErrShutdown], and
-// they go back to waiting with the attempt uncounted. Run returns only when
-// every handler has.
+// they go back to waiting with the attempt uncounted. A handler that has not
+// returned five seconds later is logged and abandoned.
 func (s *Scheduler) Run(ctx context.Context) error {
+	return unlessDone(ctx, s.run(ctx, false))
+}
+
+// RunDue is [Scheduler.Run] for tests. It runs every task that is due, and those
+// that fall due meanwhile, and returns when none is left. It does not wait for a
+// later task or retry, so move the clock and call it again. If ctx ends first,
+// it returns ctx's error. A task's own error is in its [Info].
+func (s *Scheduler) RunDue(ctx context.Context) error {
+	if err := s.run(ctx, true); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (s *Scheduler) run(ctx context.Context, untilIdle bool) error {
 	if !s.setRunning(true) {
 		return errors.New("tasks: Run was called on a scheduler that is running already")
 	}
 	defer s.setRunning(false)
 
-	r := runner{Scheduler: s, since: s.clock.Now()}
-	var names []string
-	for name, k := range s.kinds {
-		if k.handle != nil {
-			names = append(names, name)
-		}
+	r := newRunner(s)
+	if len(r.slots.kinds) > 0 && s.workers > 0 {
+		return r.run(ctx, untilIdle)
 	}
-	if len(names) == 0 || s.workers == 0 {
+	if !untilIdle {
 		<-ctx.Done()
-		return nil
 	}
-
-	var err error
-	if r.telemetry, err = newTelemetry(s); err != nil {
-		return err
-	}
-	defer r.telemetry.close()
-
-	if err := r.planTicks(ctx, true); err != nil {
-		return unlessDone(ctx, err)
-	}
-
-	var background sync.WaitGroup
-	defer background.Wait()
-	stopped, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
-	attempts, interrupt := context.WithCancelCause(stopped)
-	defer interrupt(nil)
-	background.Go(func() {
-		r.watch(ctx, stopped.Done())
-		select {
-		case <-time.After(s.grace):
-			interrupt(ErrShutdown)
-		case <-stopped.Done():
-		}
-	})
-
-	return unlessDone(ctx, s.engine.Work(ctx, Worker{
-		Kinds:       names,
-		Concurrency: s.workers,
-		Retention:   s.retention,
-		Logger:      s.logger,
-		Context:     attempts,
-		Run:         r.run,
-	}))
+	return nil
 }
 
 // setRunning reports whether it changed anything. While the scheduler runs its

@@ -91,7 +91,7 @@ func TestAFakeClockDrivesTasksAndPolicies(t *testing.T) {
 	})
 }
 
-func TestAHandlerThatExitsItsGoroutineIsALostAttempt(t *testing.T) {
+func TestAHandlerThatExitsItsGoroutineHasPanicked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sched := tasks.New(tasks.Memory(), tasks.WithWorkers(1))
 		task, err := tasks.Register(sched, "order", func(context.Context, order) error { runtime.Goexit(); return nil },
@@ -99,7 +99,7 @@ func TestAHandlerThatExitsItsGoroutineIsALostAttempt(t *testing.T) {
 		require.NoError(t, err)
 		start(t, sched)
 		task = get(t, sched, task.ID)
-		require.Equal(t, []any{tasks.Failed, 3, retry.ErrLost.Error()}, []any{task.State, task.Attempts, task.Errors[2].Message})
+		require.Equal(t, []any{tasks.Failed, 3, "panic: runtime.Goexit was called"}, []any{task.State, task.Attempts, task.Errors[2].Message})
 	})
 }
 

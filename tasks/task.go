@@ -67,7 +67,7 @@ func (t *Task[T]) Replace(ctx context.Context, req T, at time.Time) (Info, error
 	if rec, err = t.sched.engine.Replace(ctx, rec, nil); err != nil {
 		return Info{}, err
 	}
-	return rec.Info, nil
+	return infoOf(rec), nil
 }
 
 // Find returns the unfinished task with the key, or else the latest finished one

@@ -14,8 +14,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/retry/retry/attempt"
-	"github.com/retry/retry/internal/errtext"
+	"github.com/retry/retry/tasks/engine"
 )
 
 const (
@@ -45,7 +44,7 @@ type kindLabels struct {
 	spanOptions []trace.SpanStartOption
 }
 
-func newTelemetry(s *Scheduler) (*telemetry, error) {
+func newTelemetry(s *Scheduler, readBacklog func(context.Context) (map[string]int64, bool)) (*telemetry, error) {
 	meter := s.meters.Meter(scopeName)
 	seconds := metric.WithUnit("s")
 	buckets := metric.WithExplicitBucketBoundaries(.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600)
@@ -70,15 +69,17 @@ func newTelemetry(s *Scheduler) (*telemetry, error) {
 		}}
 	}
 	registration, err := meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
-		counts, err := s.engine.Backlog(ctx)
-		if err != nil {
-			return err
+		counts, ok := readBacklog(ctx)
+		if !ok {
+			return nil
 		}
-		for name := range kinds {
-			counts[name] += 0 // a kind without a backlog reports zero, and not nothing
+		for name, kind := range kinds { // a kind without a backlog reports zero, and not nothing
+			o.ObserveInt64(backlog, counts[name], metric.WithAttributes(kind.label))
 		}
 		for name, n := range counts {
-			o.ObserveInt64(backlog, n, metric.WithAttributes(kindAttribute.String(name)))
+			if _, registered := kinds[name]; !registered {
+				o.ObserveInt64(backlog, n, metric.WithAttributes(kindAttribute.String(name)))
+			}
 		}
 		return nil
 	}, backlog)
@@ -96,7 +97,7 @@ func (t *telemetry) close() {
 
 // begin starts the span of an attempt. It is the root of a trace of its own,
 // as the span that enqueued the task may be days old.
-func (t *telemetry) begin(ctx context.Context, rec *Record, now time.Time) (context.Context, trace.Span) {
+func (t *telemetry) begin(ctx context.Context, rec *engine.Record, now time.Time) (context.Context, trace.Span) {
 	kind := t.kinds[rec.Kind]
 	if !rec.Lost && t.lateness.Enabled(ctx) {
 		t.lateness.Record(ctx, max(now.Sub(rec.DueAt), 0).Seconds(), metric.WithAttributes(kind.label))
@@ -113,12 +114,17 @@ func (t *telemetry) begin(ctx context.Context, rec *Record, now time.Time) (cont
 	return ctx, span
 }
 
-func (t *telemetry) end(ctx context.Context, span trace.Span, rec *Record, outcome attempt.Outcome, err error, took time.Duration) {
-	result := outcomeAttribute.String(outcome.String())
+func (t *telemetry) end(ctx context.Context, span trace.Span, rec *engine.Record, step stepped, took time.Duration) {
+	result := outcomeAttribute.String(step.Outcome.String())
+	if step.snoozed {
+		result = outcomeAttribute.String("snoozed")
+	} else if step.Held {
+		result = outcomeAttribute.String("held")
+	}
 	if span.IsRecording() {
 		span.SetAttributes(result)
-		if err != nil {
-			span.SetStatus(codes.Error, errtext.Storable(errtext.Message(err), maxMessage))
+		if step.failure != nil {
+			span.SetStatus(codes.Error, messageOf(step.failure))
 		}
 	}
 	span.End()
@@ -128,7 +134,7 @@ func (t *telemetry) end(ctx context.Context, span trace.Span, rec *Record, outco
 	}
 	labels := metric.WithAttributes(kindAttribute.String(rec.Kind), result)
 	t.runs.Add(ctx, 1, labels)
-	if !rec.Lost {
+	if step.ran {
 		t.duration.Record(ctx, took.Seconds(), labels)
 	}
 }

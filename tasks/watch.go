@@ -6,48 +6,75 @@ import (
 )
 
 const (
-	watchEvery = 5 * time.Second
+	watchEvery   = 5 * time.Second
+	watchTimeout = 30 * time.Second
 	// orphanAfter is how overdue a task must be before a running node concludes
 	// that no other node has its kind.
 	orphanAfter = time.Minute
+	// outageExpires is how long a node's report of an outage holds unless repeated.
+	outageExpires = 6 * watchEvery
 )
 
-// watch mends periodic chains and warns of orphans, until ctx is done or stopped
-// is closed. It runs in real time, so that it costs a fake clock nothing.
-func (r *runner) watch(ctx context.Context, stopped <-chan struct{}) {
+// watch mends periodic chains, reports outages and warns of orphans, until ctx is
+// done. It runs in real time, so that it costs a fake clock nothing.
+func (r *runner) watch(ctx context.Context) {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
-	warned, failing := map[string]bool{}, false
-	for {
+	down, orphans := map[string]bool{}, map[string]bool{}
+	for round := 1; ; round++ {
 		select {
 		case <-ctx.Done():
 			return
-		case <-stopped:
-			return
 		case <-ticker.C:
 		}
-		err := r.planTicks(ctx, false)
-		if err == nil {
-			err = r.warnOfOrphans(ctx, warned)
+		bounded, cancel := context.WithTimeout(ctx, watchTimeout)
+		r.troubles.report(ctx, "look after periodic tasks", r.planTicks(bounded, false))
+		r.troubles.report(ctx, "report an outage", r.reportOutages(bounded, down))
+		if round%int(orphanAfter/watchEvery) == 0 {
+			r.troubles.report(ctx, "look for tasks without a handler", r.warnOfOrphans(bounded, orphans))
 		}
-		if err = unlessDone(ctx, err); err != nil && !failing {
-			r.logger.ErrorContext(ctx, "tasks: cannot look after periodic tasks", "error", err)
-		}
-		failing = err != nil
+		cancel()
 	}
 }
 
-// warnOfOrphans looks at the head of the queue, where tasks that nobody runs
-// end up, and warns once for each kind.
+// reportOutages tells the log and the other nodes of each kind whose dependency
+// is down, or was at the last call.
+func (r *runner) reportOutages(ctx context.Context, wasDown map[string]bool) error {
+	for name, k := range r.slots.kinds {
+		since := k.downSince()
+		down := !since.IsZero()
+		if !down && !wasDown[name] {
+			continue
+		}
+		if err := r.session.SetDown(ctx, name, since); err != nil {
+			return err
+		}
+		if !down {
+			r.logger.InfoContext(ctx, "tasks: a kind's dependency is back", "kind", name)
+		} else if !wasDown[name] {
+			r.logger.WarnContext(ctx, "tasks: a kind's dependency is down, so its tasks wait", "kind", name)
+		}
+		wasDown[name] = down
+	}
+	return nil
+}
+
+// warnOfOrphans warns of each kind whose tasks nobody seems to run, once for as
+// long as that lasts.
 func (r *runner) warnOfOrphans(ctx context.Context, warned map[string]bool) error {
-	head, err := r.first(ctx, Query{States: []State{Waiting}})
-	if err != nil || head.ID == 0 || warned[head.Kind] || r.clock.Since(head.DueAt) <= orphanAfter {
+	kinds, err := r.engine.Kinds(ctx)
+	if err != nil {
 		return err
 	}
-	if k := r.kinds[head.Kind]; k == nil || k.handle == nil {
-		warned[head.Kind] = true
-		r.logger.WarnContext(ctx, "tasks: a task is overdue, and this process has no handler for its kind",
-			"kind", head.Kind, "id", head.ID, "due", head.DueAt)
+	now := r.clock.Now()
+	for name, k := range kinds {
+		orphaned := r.slots.kinds[name] == nil && k.NextID != 0 && now.Sub(k.NextDue) > orphanAfter &&
+			!k.Paused && storedDownSince(k, now).IsZero()
+		if orphaned && !warned[name] {
+			r.logger.WarnContext(ctx, "tasks: a task is overdue, and this process has no handler for its kind",
+				"kind", name, "id", k.NextID, "due", k.NextDue)
+		}
+		warned[name] = orphaned
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/engine"
 )
 
 var enqueueCases = map[string]func(*fixture){
@@ -220,7 +221,7 @@ var keyCases = map[string]func(*fixture){
 
 	"a conditional replace sees every newer task": func(f *fixture) {
 		now := time.Now()
-		rec := tasks.Record{Info: tasks.Info{Kind: "order", Key: "A", State: tasks.Waiting, Payload: []byte("{}"), EnqueuedAt: now, DueAt: now}}
+		rec := engine.Record{Kind: "order", Key: "A", State: tasks.Waiting, Payload: []byte("{}"), EnqueuedAt: now, DueAt: now}
 		first, err := f.engine.Replace(f.ctx, rec, new(int64))
 		f.NoError(err)
 		_, err = f.engine.Replace(f.ctx, rec, new(int64))

@@ -1,0 +1,144 @@
+package tasks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/attempt"
+	"github.com/retry/retry/internal/logattrs"
+	"github.com/retry/retry/tasks/engine"
+	"github.com/retry/retry/tasks/internal/payload"
+)
+
+// stepped is what came of one step of a task's policy.
+type stepped struct {
+	retry.Decision
+
+	checkpoint json.RawMessage // the policy's state, if there will be a retry
+	failure    error           // the attempt's own error
+	ran        bool            // the handler was called
+	snoozed    bool            // it asked to come back after Delay
+}
+
+// attempt drives [retry.Policy.Step], and waits by way of the task's due time.
+func (r *runner) attempt(ctx context.Context, rec engine.Record, slot *slot) engine.Result {
+	k := slot.kind
+	if rec.IsPeriodic() && k.schedule == nil {
+		rec.State, rec.Outcome = Canceled, attempt.Canceled
+		return engine.Result{Record: rec}
+	}
+
+	current := &current{id: rec.ID, kind: rec.Kind, key: rec.Key, attempt: rec.Attempts + 1}
+	ctx = context.WithValue(context.WithValue(ctx, currentKey{}, current), logattrs.Key{}, current)
+
+	began := r.clock.Now()
+	ctx, span := r.telemetry.begin(ctx, &rec, began)
+	step := r.step(ctx, &rec, slot)
+	ended := r.clock.Now()
+	took := ended.Sub(began)
+	r.telemetry.end(ctx, span, &rec, step, took)
+	// A database whose clock is ahead of ours hands out a task early. Counting from
+	// then would plan the same tick twice.
+	began = later(began, rec.DueAt)
+
+	switch {
+	case rec.Lost && step.failure != nil:
+		rec.Lost, rec.Suspect = false, true
+	case step.ran && step.Outcome != attempt.Canceled:
+		rec.Suspect = false
+	}
+
+	var res engine.Result
+	switch {
+	case step.snoozed || step.Held:
+		rec.State, rec.DueAt = Waiting, ended.Add(step.Delay)
+	case step.Outcome == attempt.Succeeded:
+		rec.State, rec.Outcome, rec.Result = Succeeded, step.Outcome, current.result()
+		rec.Attempts++
+		res.Stats = engine.Stats{Succeeded: 1, Busy: took}
+	case step.Outcome == attempt.Retrying:
+		rec.State, rec.DueAt, rec.Checkpoint = Waiting, ended.Add(step.Delay), step.checkpoint
+		res.Stats = addFailure(&rec, step.failure, began, took)
+	case step.Outcome != attempt.Canceled:
+		// Without a checkpoint, an operator's Retry starts the policy afresh.
+		rec.State, rec.Outcome, rec.Checkpoint = Failed, step.Outcome, nil
+		res.Stats = addFailure(&rec, step.failure, began, took)
+	case errors.Is(context.Cause(ctx), ErrCanceled):
+		rec.State, rec.Outcome = Canceled, step.Outcome
+		addFailure(&rec, step.failure, began, took)
+	case errors.Is(step.failure, errAbandoned):
+		rec.State, rec.DueAt = Waiting, ended.Add(abandonAfter) // by then this process should be gone
+	default:
+		rec.State = Waiting // released, to run again as if nothing had happened
+	}
+	r.logFailure(ctx, &rec, step.failure)
+
+	if rec.IsPeriodic() && rec.State.IsFinished() {
+		if len(rec.Errors) > 0 {
+			began = rec.Errors[0].At
+		}
+		res.Next = new(k.tick(r.since, ended, began, k.schedule.Next(began)))
+	}
+	res.Record = rec
+	return res
+}
+
+// step makes one attempt, or accounts for a lost one.
+func (r *runner) step(ctx context.Context, rec *engine.Record, slot *slot) (step stepped) {
+	rejected := retry.Decision{Outcome: attempt.Rejected}
+	var state retry.State
+	if rec.Checkpoint != nil {
+		if err := json.Unmarshal(rec.Checkpoint, &state); err != nil {
+			return stepped{Decision: rejected, failure: err}
+		}
+	}
+
+	var snooze time.Duration
+	if policy := slot.kind.policy; rec.Lost {
+		// Not even a shutdown may leave a crash uncounted.
+		step.Decision, step.failure = policy.Lost(context.WithoutCancel(ctx), &state), retry.ErrLost
+	} else {
+		step.Decision = policy.Step(ctx, &state, func(ctx context.Context) error {
+			slot.started()
+			step.ran, step.failure = true, r.supervise(ctx, slot.kind, rec)
+			if snooze, step.snoozed = Snoozed(step.failure); step.snoozed {
+				step.failure = nil
+			}
+			return step.failure
+		})
+	}
+
+	switch {
+	case step.snoozed:
+		step.Delay = snooze
+	case step.Outcome == attempt.Retrying:
+		var err error
+		if step.checkpoint, err = json.Marshal(state); err != nil {
+			step.Decision, step.failure = rejected, errors.Join(step.failure, err)
+		}
+	}
+	return step
+}
+
+// reject fails a task that the engine could not read.
+func (r *runner) reject(ctx context.Context, rec engine.Record, damage error) engine.Result {
+	rec.State, rec.Outcome, rec.Checkpoint, rec.Lost = Failed, attempt.Rejected, nil, false
+	stats := addFailure(&rec, damage, r.clock.Now(), 0)
+	r.logFailure(ctx, &rec, damage)
+	return engine.Result{Record: rec, Stats: stats}
+}
+
+// undecodable is the failure of a task whose request no longer fits its type.
+// One with an unknown field is left to the policy, as it may be meant for the
+// newer nodes of a deploy in progress.
+func undecodable(err error) error {
+	err = fmt.Errorf("tasks: the stored request does not decode: %w", err)
+	if errors.Is(err, payload.ErrUnknownField) {
+		return err
+	}
+	return retry.Permanent(err)
+}
