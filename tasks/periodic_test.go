@@ -170,6 +170,16 @@ func TestAKindThatChangesItsNatureNeverGetsTheWrongTask(t *testing.T) {
 	})
 }
 
+func TestATickCanceledFromAnotherProcessIsSkipped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster()
+		start(t, c.node(cron(t, "*/10 * * * *")))
+		operator := tasks.New(c.engine)
+		require.NoError(t, operator.Cancel(t.Context(), oldest(t, operator).ID))
+		c.expect(t, 35, 20, 30)
+	})
+}
+
 func TestAnotherServiceLeavesTheRetriesOfATickAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster()

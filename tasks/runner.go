@@ -13,9 +13,14 @@ import (
 	"github.com/retry/retry/tasks/internal/workerpool"
 )
 
-// After the grace period, a shutdown gives this long to each of three steps: for
-// handlers to return, for their results to be stored, and for the session to close.
-const shutdownStep = 5 * time.Second
+// After the grace period, a shutdown waits this long for handlers to return, then
+// for their results to be stored, and then for the session to close. With the
+// default grace period that is less than the 30 s which Kubernetes allows.
+const (
+	returnTimeout = 5 * time.Second
+	storeTimeout  = 3 * time.Second
+	closeTimeout  = 1500 * time.Millisecond
+)
 
 // enginePolicy rides out an outage of the database. It runs in real time.
 var enginePolicy = retry.New(rules.Always(), backoff.Exponential(20*time.Millisecond, time.Second).Jitter(0.2)).
@@ -63,7 +68,7 @@ func (r *runner) run(ctx context.Context, untilIdle bool) error {
 		return err
 	}
 	defer func() {
-		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownStep)
+		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 		defer cancel()
 		r.session.Close(closing)
 	}()
@@ -85,9 +90,9 @@ func (r *runner) run(ctx context.Context, untilIdle bool) error {
 		<-working.Done()
 		sleep(storing, r.grace)
 		interrupt(ErrShutdown)
-		sleep(storing, shutdownStep)
+		sleep(storing, returnTimeout)
 		close(r.abandon)
-		sleep(storing, shutdownStep)
+		sleep(storing, storeTimeout)
 		stopStoring()
 	})
 	r.dispatch(ctx, storing, untilIdle)

@@ -3,7 +3,6 @@ package tasks_test
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"math"
 	"runtime"
 	"strings"
@@ -132,18 +131,45 @@ func TestASchedulerWithoutWorkersOrHandlersRunsNothing(t *testing.T) {
 	})
 }
 
-func TestATaskThatNobodyRunsIsWarnedOfOnce(t *testing.T) {
+func TestEachKindThatNobodyRunsIsWarnedOfOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var log strings.Builder
-		sched := tasks.New(tasks.Memory(), tasks.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+		log := newLog()
+		sched := tasks.New(tasks.Memory(), log.option())
 		tasks.Register(sched, "known", func(context.Context, int) error { return nil })
-		_, err := tasks.Register[int](sched, "stranded", nil).EnqueueMany(t.Context(), []int{1, 2})
-		require.NoError(t, err)
-		stop := start(t, sched)
+		for _, name := range []string{"first", "second", "paused"} {
+			enqueue(t, tasks.Register[int](sched, name, nil), 2)
+		}
+		require.NoError(t, sched.Pause(t.Context(), "paused"))
+		start(t, sched)
 		time.Sleep(time.Hour)
-		stop()
-		require.Regexp(t, `^\S+ level=WARN .*no handler.* kind=stranded .*\n$`, log.String())
+		require.Equal(t, []int{2, 1, 1}, []int{log.count("no handler"), log.count("kind=first"), log.count("kind=second")})
 	})
+}
+
+func TestMemoryIDsDifferAfterARestart(t *testing.T) {
+	first := func() int64 {
+		task, err := tasks.Register[int](tasks.New(tasks.Memory()), "n", nil).Enqueue(t.Context(), 1)
+		require.NoError(t, err)
+		require.Less(t, task.ID, int64(1<<53))
+		return task.ID
+	}
+	before, after := first(), first()
+	require.NotEqual(t, before, after)
+}
+
+func TestAResultThatCannotBeStoredDoesNotRepeatTheWork(t *testing.T) {
+	var task tasks.Info
+	ctx := tasks.NewContext(t.Context(), &task)
+	for want, err := range map[string]error{
+		"context of a handler": tasks.SetResult(t.Context(), 1),
+		"does not encode":      tasks.SetResult(ctx, math.NaN()),
+		"the result is":        tasks.SetResult(ctx, strings.Repeat("x", tasks.MaxPayload)),
+	} {
+		require.ErrorIs(t, err, tasks.ErrInvalid, want)
+		require.ErrorContains(t, err, want)
+		require.True(t, retry.IsPermanent(err), want)
+	}
+	require.Nil(t, task.Result)
 }
 
 func TestARunningSchedulerIsFixed(t *testing.T) {
@@ -161,17 +187,19 @@ func TestSenselessDeclarationsPanic(t *testing.T) {
 	sched := tasks.New(tasks.Memory())
 	tasks.Register[int](sched, "taken", nil)
 	for want, declare := range map[string]func(){
-		"registered already": func() { tasks.Register[int](sched, "taken", nil) },
-		"a name is":          func() { tasks.Register[int](sched, "send mail", nil) },
-		"request.amount":     func() { tasks.Register[struct{ amount int }](sched, "lossy", nil) },
-		"schedule":           func() { tasks.Periodic(sched, "p", nil, func(context.Context) error { return nil }) },
-		"handler":            func() { tasks.Periodic(sched, "p", tasks.Every(time.Hour), nil) },
-		"tasks.Every":        func() { tasks.Every(0) },
-		"engine":             func() { tasks.New(nil) },
-		"WithWorkers":        func() { tasks.WithWorkers(-1) },
-		"WithGracePeriod":    func() { tasks.WithGracePeriod(-1) },
-		"count":              func() { tasks.WithRetention(time.Hour, 0) },
-		"WithPolicy":         func() { tasks.WithPolicy(nil) },
+		"registered already":  func() { tasks.Register[int](sched, "taken", nil) },
+		"a name is":           func() { tasks.Register[int](sched, "send mail", nil) },
+		"request.amount":      func() { tasks.Register[struct{ amount int }](sched, "lossy", nil) },
+		"schedule":            func() { tasks.Periodic(sched, "p", nil, func(context.Context) error { return nil }) },
+		"handler":             func() { tasks.Periodic(sched, "p", tasks.Every(time.Hour), nil) },
+		"tasks.Every":         func() { tasks.Every(0) },
+		"engine":              func() { tasks.New(nil) },
+		"WithWorkers":         func() { tasks.WithWorkers(-1) },
+		"WithGracePeriod":     func() { tasks.WithGracePeriod(-1) },
+		"count":               func() { tasks.WithRetention(time.Hour, 0) },
+		"WithConcurrency":     func() { tasks.WithConcurrency(0) },
+		"WithFailedRetention": func() { tasks.WithFailedRetention(0, 1) },
+		"WithPolicy":          func() { tasks.WithPolicy(nil) },
 	} {
 		require.ErrorContains(t, retry.Catch(t.Context(), func(context.Context) error { declare(); return nil }), want)
 	}
@@ -194,6 +222,13 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		"(request 1)":      failure(orders.EnqueueMany(ctx, []order{{}, {Total: math.Inf(1)}})),
 		"needs a key":      failure(orders.Replace(ctx, order{}, time.Now())),
 		"key is empty":     orders.Cancel(ctx, ""),
+		"no Limit":         failure(sched.RetryAll(ctx, tasks.Filter{Limit: 10})),
+		`not "succeeded"`:  failure(sched.RetryAll(ctx, tasks.Filter{State: tasks.Succeeded})),
+		"CancelAll needs":  failure(sched.CancelAll(ctx, tasks.Filter{State: tasks.Failed})),
+		"DeleteAll needs":  failure(sched.DeleteAll(ctx, tasks.Filter{Kind: "order"})),
+		"part of an error": failure(sched.Count(ctx, tasks.Filter{ErrorContains: "\xff"})),
+		"from the year 1":  failure(sched.Count(ctx, tasks.Filter{Until: time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)})),
+		"a name is":        sched.Pause(ctx, "send mail"),
 		"limit 1001":       failure(sched.List(ctx, tasks.Filter{Limit: 1001})),
 		`state "done"`:     failure(sched.List(ctx, tasks.Filter{State: "done"})),
 		`cursor "2"`:       failure(sched.List(ctx, tasks.Filter{After: "2"})),

@@ -5,6 +5,7 @@ package enginetest
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"testing"
 	"time"
@@ -24,11 +25,13 @@ func Run(t *testing.T, open func(*testing.T) tasks.Engine) {
 	t.Helper()
 	for _, group := range []map[string]func(*fixture){
 		enqueueCases, keyCases, listCases, retryCases, controlCases, workerCases, periodicCases, telemetryCases,
+		kindCases, handlerCases, searchCases, bulkCases, sessionCases,
 	} {
 		for name, test := range group {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				test(&fixture{Assertions: require.New(t), t: t, ctx: t.Context(), engine: open(t)})
+				logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+				test(&fixture{Assertions: require.New(t), t: t, ctx: t.Context(), engine: open(t), logger: logger})
 			})
 		}
 	}
@@ -60,11 +63,16 @@ type fixture struct {
 	t      *testing.T
 	ctx    context.Context
 	engine tasks.Engine
+	logger *slog.Logger
+}
+
+func (f *fixture) scheduler(opts ...tasks.Option) *tasks.Scheduler {
+	return tasks.New(f.engine, append([]tasks.Option{tasks.WithLogger(f.logger)}, opts...)...)
 }
 
 // node returns a new scheduler with the kind "order".
 func (f *fixture) node(handler func(context.Context, order) error, opts ...tasks.KindOption) (*tasks.Scheduler, *tasks.Task[order]) {
-	sched := tasks.New(f.engine)
+	sched := f.scheduler()
 	return sched, tasks.Register(sched, "order", handler, opts...)
 }
 
@@ -93,14 +101,40 @@ func (f *fixture) ok(task tasks.Info, err error) tasks.Info {
 
 func (f *fixture) get(id int64) tasks.Info {
 	f.t.Helper()
-	return f.ok(tasks.New(f.engine).Get(f.ctx, id))
+	return f.ok(f.scheduler().Get(f.ctx, id))
+}
+
+func (f *fixture) enqueue(kind *tasks.Task[order], n int) {
+	f.t.Helper()
+	_, err := kind.EnqueueMany(f.ctx, make([]order, n))
+	f.NoError(err)
+}
+
+func (f *fixture) count(filter tasks.Filter) int64 {
+	f.t.Helper()
+	n, err := f.scheduler().Count(f.ctx, filter)
+	f.NoError(err)
+	return n
+}
+
+// kind describes a kind as a process sees it that has registered none.
+func (f *fixture) kind(name string) tasks.KindInfo {
+	f.t.Helper()
+	kinds, err := f.scheduler().Kinds(f.ctx)
+	f.NoError(err)
+	for _, kind := range kinds {
+		if kind.Name == name {
+			return kind
+		}
+	}
+	return tasks.KindInfo{}
 }
 
 // all reads every page of a list.
 func (f *fixture) all(filter tasks.Filter) []tasks.Info {
 	f.t.Helper()
 	var found []tasks.Info
-	for sched := tasks.New(f.engine); ; {
+	for sched := f.scheduler(); ; {
 		page, err := sched.List(f.ctx, filter)
 		f.NoError(err)
 		found = append(found, page.Tasks...)
@@ -130,7 +164,7 @@ func (f *fixture) await(id int64, state tasks.State, attempts int) tasks.Info {
 
 func (f *fixture) awaitCount(state tasks.State, n int) {
 	f.t.Helper()
-	f.until("enough tasks are "+string(state), func() bool { return len(f.all(tasks.Filter{State: state, Limit: 1000})) == n })
+	f.until("enough tasks are "+string(state), func() bool { return f.count(tasks.Filter{State: state}) == int64(n) })
 }
 
 func receive[T any](f *fixture, from <-chan T) T {

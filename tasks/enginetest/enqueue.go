@@ -55,7 +55,7 @@ var enqueueCases = map[string]func(*fixture){
 			Raw json.RawMessage
 		}
 		got := make(chan awkward, 1)
-		sched := tasks.New(f.engine)
+		sched := f.scheduler()
 		kind := tasks.Register(sched, "a", func(_ context.Context, a awkward) error { got <- a; return nil })
 		f.start(sched)
 		for _, key := range []string{`'; DROP TABLE river_job; --`, "@task_key $1 ?1 /* TEMPLATE: x */", "ü\"\\\n😀", "007", "null", strings.Repeat("k", tasks.MaxKey)} {

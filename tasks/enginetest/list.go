@@ -46,14 +46,16 @@ var listCases = map[string]func(*fixture){
 			for _, kind := range []string{"", "order", "missing"} {
 				for _, key := range []string{"", "1", "5"} {
 					filter := tasks.Filter{Kind: kind, Key: key, State: state, Limit: 3}
-					f.Equal(expected(everything, filter), ids(f.all(filter)), "%+v", filter)
+					want := expected(everything, filter)
+					f.Equal(want, ids(f.all(filter)), "%+v", filter)
+					f.EqualValues(len(want), f.count(filter), "%+v", filter)
 				}
 			}
 		}
 	},
 
 	"retention limits the count in each state": func(f *fixture) {
-		sched := tasks.New(f.engine, tasks.WithRetention(time.Hour, 5))
+		sched := f.scheduler(tasks.WithRetention(time.Hour, 5))
 		good, bad := tasks.Register(sched, "good", succeed), tasks.Register(sched, "bad", fail, attempts(1, 0))
 		f.start(sched)
 		failed := f.await(f.ok(bad.Enqueue(f.ctx, order{})).ID, tasks.Failed, 1)
@@ -68,7 +70,7 @@ var listCases = map[string]func(*fixture){
 	},
 
 	"retention limits the age of finished tasks only": func(f *fixture) {
-		sched := tasks.New(f.engine, tasks.WithRetention(200*time.Millisecond, 1000))
+		sched := f.scheduler(tasks.WithRetention(200*time.Millisecond, 1000))
 		orders := tasks.Register(sched, "order", succeed)
 		waiting := f.ok(orders.EnqueueAfter(f.ctx, order{}, time.Hour))
 		f.ok(orders.Enqueue(f.ctx, order{Ref: "A"}))

@@ -12,7 +12,7 @@ import (
 func tick(context.Context) error { return nil }
 
 func (f *fixture) periodic(every time.Duration, handler func(context.Context) error, opts ...tasks.KindOption) *tasks.Scheduler {
-	sched := tasks.New(f.engine)
+	sched := f.scheduler()
 	tasks.Periodic(sched, "report", tasks.Every(every), handler, opts...)
 	return sched
 }
@@ -132,13 +132,33 @@ var periodicCases = map[string]func(*fixture){
 		f.await(first.ID, tasks.Failed, 1)
 
 		second := f.nextTick(first.ID)
+		f.Zero(f.successor(f.get(first.ID)))
+		f.changes(0, sched.RetryAll, tasks.Filter{})
 		f.NoError(sched.Retry(f.ctx, first.ID))
+		f.ErrorIs(sched.Retry(f.ctx, first.ID), tasks.ErrConflict)
 		f.await(second.ID, tasks.Failed, 1)
 
 		third := f.nextTick(second.ID)
+		f.ErrorIs(sched.Retry(f.ctx, first.ID), tasks.ErrConflict)
+		f.Equal(third.ID, f.successor(f.get(first.ID)))
 		f.NoError(sched.Cancel(f.ctx, third.ID))
 		f.await(third.ID, tasks.Canceled, 0)
 		f.WithinDuration(third.DueAt.Add(time.Hour), f.nextTick(third.ID).DueAt, 2*time.Millisecond)
+	},
+
+	"a process without the schedule can skip a tick, alone or in bulk": func(f *fixture) {
+		owner, operator := f.periodic(time.Hour, tick), f.scheduler()
+		f.NoError(owner.RunDue(f.ctx))
+		first := f.nextTick(0)
+
+		f.NoError(operator.Cancel(f.ctx, first.ID))
+		f.NoError(owner.RunDue(f.ctx))
+		f.WithinDuration(first.DueAt.Add(time.Hour), f.nextTick(first.ID).DueAt, 3*time.Millisecond)
+
+		f.changes(1, operator.CancelAll, tasks.Filter{})
+		f.changes(1, operator.CancelAll, tasks.Filter{}) // no node has planned the next one, so this skips no more
+		f.NoError(owner.RunDue(f.ctx))
+		f.WithinDuration(first.DueAt.Add(2*time.Hour), f.nextTick(first.ID).DueAt, 3*time.Millisecond)
 	},
 
 	"canceling a running tick does not end the series": func(f *fixture) {

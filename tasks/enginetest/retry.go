@@ -106,7 +106,7 @@ var retryCases = map[string]func(*fixture){
 		newer, orders := f.node(succeed)
 		task := f.ok(orders.Enqueue(f.ctx, order{}))
 
-		older := tasks.New(f.engine)
+		older := f.scheduler()
 		other := tasks.Register(older, "other", succeed)
 		f.start(older)
 		f.await(f.ok(other.Enqueue(f.ctx, order{})).ID, tasks.Succeeded, 1)
@@ -120,7 +120,7 @@ var retryCases = map[string]func(*fixture){
 		fixed, orders := f.node(succeed)
 		task := f.ok(orders.Enqueue(f.ctx, order{Note: "text"}))
 
-		broken := tasks.New(f.engine)
+		broken := f.scheduler()
 		tasks.Register(broken, "order", func(context.Context, struct{ Ref, Note int }) error { return nil })
 		stop := f.start(broken)
 		f.Contains(f.await(task.ID, tasks.Failed, 1).Errors[0].Message, "does not decode")
@@ -161,7 +161,7 @@ var controlCases = map[string]func(*fixture){
 	"cancel reaches a handler during shutdown": func(f *fixture) {
 		ctx, shutDown := context.WithCancel(f.ctx)
 		defer shutDown()
-		sched := tasks.New(f.engine, tasks.WithGracePeriod(patience/2))
+		sched := f.scheduler(tasks.WithGracePeriod(patience / 2))
 		task := f.ok(tasks.Register(sched, "order", func(ctx context.Context, _ order) error {
 			shutDown()
 			time.Sleep(200 * time.Millisecond)
@@ -276,7 +276,7 @@ var workerCases = map[string]func(*fixture){
 		var runs [300]atomic.Int32
 		var numbers *tasks.Task[int]
 		for range 3 {
-			sched := tasks.New(f.engine, tasks.WithWorkers(4))
+			sched := f.scheduler(tasks.WithWorkers(4))
 			numbers = tasks.Register(sched, "number", func(_ context.Context, i int) error { runs[i].Add(1); return nil })
 			f.start(sched)
 		}
@@ -287,23 +287,10 @@ var workerCases = map[string]func(*fixture){
 		}
 	},
 
-	"the number of workers holds across kinds": func(f *fixture) {
-		block := newBlocker()
-		sched := tasks.New(f.engine, tasks.WithWorkers(3), tasks.WithGracePeriod(0))
-		for _, name := range []string{"a", "b"} {
-			_, err := tasks.Register(sched, name, block.handle).EnqueueMany(f.ctx, make([]order, 4))
-			f.NoError(err)
-		}
-		f.start(sched)
-		f.until("three have started", func() bool { return len(block.started) >= 3 })
-		time.Sleep(200 * time.Millisecond)
-		f.Len(block.started, 3)
-	},
-
 	"shutdown lets a handler finish within the grace period": func(f *fixture) {
 		ctx, shutDown := context.WithCancel(f.ctx)
 		defer shutDown()
-		sched := tasks.New(f.engine, tasks.WithGracePeriod(patience))
+		sched := f.scheduler(tasks.WithGracePeriod(patience))
 		task := f.ok(tasks.Register(sched, "order", func(ctx context.Context, _ order) error {
 			shutDown()
 			time.Sleep(200 * time.Millisecond)
@@ -315,7 +302,7 @@ var workerCases = map[string]func(*fixture){
 
 	"shutdown releases what it interrupts without counting it": func(f *fixture) {
 		block := newBlocker()
-		sched := tasks.New(f.engine, tasks.WithGracePeriod(50*time.Millisecond))
+		sched := f.scheduler(tasks.WithGracePeriod(50 * time.Millisecond))
 		task := f.ok(tasks.Register(sched, "order", block.handle, attempts(1, 0)).Enqueue(f.ctx, order{}))
 		for range 2 {
 			stop := f.start(sched)

@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -25,9 +26,9 @@ func failOnce(ctx context.Context, _ order) error {
 var telemetryCases = map[string]func(*fixture){
 	"metrics count runs, time them and show the backlog": func(f *fixture) {
 		reader := metric.NewManualReader()
-		sched := tasks.New(f.engine, tasks.WithMeterProvider(metric.NewMeterProvider(metric.WithReader(reader))))
+		sched := f.scheduler(tasks.WithMeterProvider(metric.NewMeterProvider(metric.WithReader(reader))))
 		orders := tasks.Register(sched, "order", failOnce, attempts(2, 0))
-		stranded := tasks.Register[order](tasks.New(f.engine), "stranded", nil)
+		stranded := tasks.Register[order](f.scheduler(), "stranded", nil)
 		_, err := stranded.EnqueueMany(f.ctx, make([]order, 3))
 		f.NoError(err)
 		f.ok(stranded.EnqueueAfter(f.ctx, order{}, time.Hour))
@@ -37,7 +38,10 @@ var telemetryCases = map[string]func(*fixture){
 		f.await(task.ID, tasks.Succeeded, 2)
 
 		var data metricdata.ResourceMetrics
-		f.NoError(reader.Collect(f.ctx, &data))
+		f.until("the backlog has been counted", func() bool {
+			f.NoError(reader.Collect(f.ctx, &data))
+			return slices.ContainsFunc(data.ScopeMetrics[0].Metrics, func(m metricdata.Metrics) bool { return m.Name == "retry.task.backlog" })
+		})
 		values, sums := map[string]int64{}, map[string]float64{}
 		for _, m := range data.ScopeMetrics[0].Metrics {
 			series := func(labels attribute.Set) string { return m.Name + " " + labels.Encoded(attribute.DefaultEncoder()) }
@@ -78,7 +82,7 @@ var telemetryCases = map[string]func(*fixture){
 
 		spans := tracetest.NewSpanRecorder()
 		seen := make(chan trace.SpanContext, 2)
-		sched := tasks.New(f.engine, tasks.WithTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))))
+		sched := f.scheduler(tasks.WithTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))))
 		tasks.Register(sched, "order", func(ctx context.Context, o order) error {
 			seen <- trace.SpanContextFromContext(ctx)
 			return failOnce(ctx, o)
