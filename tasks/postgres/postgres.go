@@ -4,12 +4,15 @@ package postgres
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"regexp"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"github.com/retry/retry/internal/argument"
@@ -21,7 +24,9 @@ import (
 type Engine struct {
 	tasks.Engine
 
-	river *riverengine.Engine[pgx.Tx]
+	river     *riverengine.Engine
+	pool      pool
+	sqlClient *river.Client[*sql.Tx]
 }
 
 // Open returns an engine on db, having created or migrated its tables. Any
@@ -29,33 +34,45 @@ type Engine struct {
 //
 // The caller closes db when it is done with the engine. A running scheduler
 // opens up to six connections more, with db's settings, so that handlers which
-// exhaust db cannot stop its heartbeat.
+// exhaust db cannot stop its heartbeat. db may lead through PgBouncer, in any
+// mode that allows transactions.
 func Open(ctx context.Context, db *pgxpool.Pool, opts ...Option) (*Engine, error) {
 	argument.Given("postgres.Open", "db", db != nil)
 	s := newSettings(opts)
-	if err := db.Ping(ctx); err != nil {
-		return nil, fmt.Errorf("tasks: %w", err)
-	}
-	if err := s.prepare(ctx, s.migrations(), pool{db}); err != nil {
-		return nil, err
-	}
-	river, err := riverengine.New(riverengine.Config[pgx.Tx]{
-		Dialect: s.dialect(),
-		Writer:  pool{db},
-		Reader:  pool{db},
-		Private: pool{db}.private,
-	})
+	client, err := riverengine.NewClient(riverpgxv5.New(nil), s.schema)
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{river, river}, nil
+	sqlClient, err := riverengine.NewClient(riverdatabasesql.New(nil), s.schema)
+	if err != nil {
+		return nil, err
+	}
+	p := pool{db: db, client: client, begin: "BEGIN ISOLATION LEVEL READ COMMITTED"}
+	if p.pooled, err = isPooled(ctx, db); err != nil {
+		return nil, fmt.Errorf("tasks: %w", err)
+	}
+	if err := s.prepare(ctx, s.migrations(), p); err != nil {
+		return nil, err
+	}
+	inner := riverengine.New(riverengine.Config{
+		Dialect: s.dialect(), Writer: p, Reader: p,
+		Connect: func(ctx context.Context) (riverengine.Conns, error) { return p.connect(ctx, s.channel()) },
+	})
+	return &Engine{inner, inner, p, sqlClient}, nil
 }
 
 // Tx wraps a transaction on the same database for [tasks.Task.In]. Until it
 // ends, other enqueues with the keys it has used wait for it.
 func (e *Engine) Tx(tx pgx.Tx) tasks.Inserter {
 	argument.Given("postgres.Engine.Tx", "tx", tx != nil)
-	return e.river.Tx(tx)
+	return e.river.In(e.pool.wrap(tx))
+}
+
+// SQLTx is [Engine.Tx] for a transaction of package database/sql, with pgx or
+// lib/pq as its driver.
+func (e *Engine) SQLTx(tx *sql.Tx) tasks.Inserter {
+	argument.Given("postgres.Engine.SQLTx", "tx", tx != nil)
+	return e.river.In(riverengine.SQLTx{Tx: tx, Client: e.sqlClient})
 }
 
 // Migrations returns the SQL that [Open] would run on an empty database, for
@@ -86,11 +103,11 @@ func WithoutMigration() Option {
 
 type settings struct {
 	schema  string
-	prepare func(context.Context, riverengine.Migrations, riverengine.Pool[pgx.Tx]) error
+	prepare func(context.Context, riverengine.Migrations, riverengine.Pool) error
 }
 
 func newSettings(opts []Option) settings {
-	s := settings{schema: "retry_tasks", prepare: riverengine.Apply[pgx.Tx]}
+	s := settings{schema: "retry_tasks", prepare: riverengine.Apply}
 	for _, opt := range opts {
 		opt(&s)
 	}
@@ -101,20 +118,30 @@ func (s settings) migrations() riverengine.Migrations {
 	return riverengine.Plan(riverpgxv5.New(nil), s.dialect())
 }
 
+// channel is that of the engine's notifications.
+func (s settings) channel() string { return s.schema + ".tasks" }
+
 func (s settings) dialect() riverengine.Dialect {
 	return riverengine.Dialect{
 		Schema: s.schema,
-		Epoch:  "extract(epoch FROM now())",
-		Ago: func(d time.Duration) string {
-			return fmt.Sprintf("now() - make_interval(secs => %f)", d.Seconds())
-		},
-		SetMetadata: func(key, value string) string {
-			return fmt.Sprintf("metadata || jsonb_build_object('%s', %s)", key, value)
-		},
-		InList:       "= ANY (string_to_array($1, ',')::bigint[])",
-		ForUpdate:    "FOR UPDATE",
-		SkipLocked:   "SKIP LOCKED",
-		LockPatience: 500 * time.Millisecond,
+
+		TimeType: "timestamptz", TimeLayout: time.RFC3339Nano, Precision: time.Microsecond,
+		Now:    "statement_timestamp()",
+		Micros: "(date_part('epoch', %s) * 1e6)::bigint",
+
+		JSONText:     "%s::text",
+		Elements:     "jsonb_array_elements(%s::jsonb)",
+		SetMetadata:  "metadata || jsonb_build_object('%s', %s)",
+		DropMetadata: "metadata - '%s'",
+		LastError:    "metadata #>> '{progress,errors,-1,message}'",
+
+		InList:  "= ANY (string_to_array(%s, ',')::bigint[])",
+		InQuery: "= ANY (ARRAY (%s))",
+		Matches: "~", Contains: "%s", Quote: regexp.QuoteMeta,
+
+		ForUpdate: "FOR UPDATE", SkipLocked: "SKIP LOCKED", MaxLockWait: 500 * time.Millisecond,
+		Notify: "SELECT pg_notify('" + s.channel() + "', $1)",
+
 		// CREATE SCHEMA IF NOT EXISTS would need the right to create one even if it does exist.
 		Prepare: fmt.Sprintf(`DO $$ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('retry tasks %[1]s'));

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 
 	"github.com/retry/retry/internal/argument"
@@ -21,18 +22,22 @@ import (
 type Engine struct {
 	tasks.Engine
 
-	river          *riverengine.Engine[*sql.Tx]
+	river          *riverengine.Engine
+	client         *river.Client[*sql.Tx]
 	writer, shared *sql.DB
 }
 
 // Open returns an engine on the file at path, having created or migrated the
 // file and its tables. The file may hold tables of your own, but not those of
 // another River client. It is put in WAL mode, and every commit is synced.
+//
+// A running scheduler keeps its leases in a second file, whose name is that of
+// the first with "-leases" added.
 func Open(ctx context.Context, path string, opts ...Option) (*Engine, error) {
 	if path == "" || path == ":memory:" || strings.HasPrefix(path, "file:") {
 		return nil, fmt.Errorf("tasks: %q is not the path of a file; for tasks that need not last, use tasks.Memory", path)
 	}
-	s := settings{prepare: riverengine.Apply[*sql.Tx]}
+	s := settings{prepare: riverengine.Apply}
 	for _, opt := range opts {
 		opt(&s)
 	}
@@ -44,28 +49,29 @@ func Open(ctx context.Context, path string, opts ...Option) (*Engine, error) {
 }
 
 func (e *Engine) open(ctx context.Context, path string, s settings) (err error) {
-	if e.writer, err = connect(ctx, path); err != nil {
+	if e.client, err = riverengine.NewClient(riversqlite.New(nil), ""); err != nil {
 		return err
 	}
-	// SQLite has one writer at a time, and waiting in line for a connection is
-	// quicker than polling for its lock.
-	e.writer.SetMaxOpenConns(1)
-	if e.shared, err = connect(ctx, path); err != nil {
+	if e.writer, err = connectWriter(ctx, path, "FULL"); err != nil {
 		return err
 	}
-
-	writer := pool{e.writer}
+	if e.shared, err = connect(ctx, path, busyTimeout, "FULL"); err != nil {
+		return err
+	}
+	writer := pool{e.writer, e.client}
 	if err := s.prepare(ctx, migrations(), writer); err != nil {
 		return err
 	}
-	e.river, err = riverengine.New(riverengine.Config[*sql.Tx]{
-		Dialect: dialect,
-		Writer:  writer,
-		Reader:  pool{e.shared},
-		Private: func(context.Context) (riverengine.Pool[*sql.Tx], func(), error) { return writer, func() {}, nil },
+	// This is absolute and has no symbolic links, so all processes agree on it.
+	if err := e.writer.QueryRowContext(ctx, `SELECT file FROM pragma_database_list WHERE name = 'main'`).Scan(&path); err != nil {
+		return fmt.Errorf("tasks: %w", err)
+	}
+	e.river = riverengine.New(riverengine.Config{
+		Dialect: dialect, Writer: writer, Reader: pool{db: e.shared},
+		Connect: func(ctx context.Context) (riverengine.Conns, error) { return connectSession(ctx, path, writer) },
 	})
 	e.Engine = e.river
-	return err
+	return nil
 }
 
 // DB returns a handle on the file for your own tables. Its transactions take
@@ -76,7 +82,7 @@ func (e *Engine) DB() *sql.DB { return e.shared }
 // Tx wraps a transaction on the same file for [tasks.Task.In].
 func (e *Engine) Tx(tx *sql.Tx) tasks.Inserter {
 	argument.Given("sqlite.Engine.Tx", "tx", tx != nil)
-	return e.river.Tx(tx)
+	return e.river.In(riverengine.SQLTx{Tx: tx, Client: e.client})
 }
 
 // Close closes the file. Call it after [tasks.Scheduler.Run] has returned.
@@ -105,18 +111,26 @@ func WithoutMigration() Option {
 }
 
 type settings struct {
-	prepare func(context.Context, riverengine.Migrations, riverengine.Pool[*sql.Tx]) error
+	prepare func(context.Context, riverengine.Migrations, riverengine.Pool) error
 }
 
 func migrations() riverengine.Migrations { return riverengine.Plan(riversqlite.New(nil), dialect) }
 
 var dialect = riverengine.Dialect{
-	Epoch:  "unixepoch('subsec')",
-	InList: "IN (SELECT value FROM json_each('[' || $1 || ']'))",
-	Ago: func(d time.Duration) string {
-		return fmt.Sprintf("datetime('now', 'subsec', '%+f seconds')", -d.Seconds())
-	},
-	SetMetadata: func(key, value string) string {
-		return fmt.Sprintf("jsonb_set(metadata, '$.%s', %s)", key, value)
-	},
+	SeparateLeases: true,
+
+	TimeType: "text", TimeLayout: "2006-01-02 15:04:05.000", Precision: time.Millisecond,
+	Now:    "datetime('now', 'subsec')",
+	Micros: "cast(unixepoch(%s, 'subsec') * 1000 + 0.5 AS integer) * 1000",
+
+	// River writes blobs. Text may be anything, and json would fail the whole statement.
+	JSONText:     "iif(typeof(%s) = 'blob', json(%[1]s), %[1]s)",
+	Elements:     "json_each(%s)",
+	SetMetadata:  "jsonb_set(metadata, '$.%s', %s)",
+	DropMetadata: "jsonb_remove(metadata, '$.%s')",
+	LastError:    "metadata ->> '$.progress.errors[#-1].message'",
+
+	InList:  "IN (SELECT value FROM json_each('[' || %s || ']'))",
+	InQuery: "IN (%s)",
+	Matches: "GLOB", Contains: "*%s*", Quote: strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace,
 }

@@ -3,4 +3,4 @@ package riverengine
 import "time"
 
 // SetLease shortens the lease, so that tests need not wait for the real one.
-func (e *Engine[Tx]) SetLease(d time.Duration) { e.lease = d }
+func (e *Engine) SetLease(d time.Duration) { e.term = d }

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/riverqueue/river"
 
-	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/engine"
 )
 
 const (
@@ -19,11 +20,12 @@ const (
 
 	// maxSharedPayload keeps large requests from holding up small ones.
 	maxSharedPayload = 16 << 10
+	sharedTimeout    = 30 * time.Second
 )
 
-// Insert implements [tasks.Engine]. Concurrent calls with one task each share a
+// Insert implements [engine.Engine]. Concurrent calls with one task each share a
 // transaction, and each returns once that has committed.
-func (e *Engine[Tx]) Insert(ctx context.Context, recs []tasks.Record) ([]tasks.Record, error) {
+func (e *Engine) Insert(ctx context.Context, recs []engine.Record) ([]engine.Record, error) {
 	if err := ctx.Err(); err != nil || len(recs) == 0 {
 		return nil, err
 	}
@@ -31,34 +33,52 @@ func (e *Engine[Tx]) Insert(ctx context.Context, recs []tasks.Record) ([]tasks.R
 		if stored, err := e.inserts.add(ctx, recs[0]); err != nil {
 			return nil, wrap(err)
 		} else if stored != nil {
-			return []tasks.Record{*stored}, nil
+			return []engine.Record{*stored}, nil
 		}
 	}
-	var stored []tasks.Record
-	err := e.config.Writer.InTx(ctx, func(tx Tx) (err error) {
-		stored, err = e.insert(ctx, tx, recs)
+	var stored []engine.Record
+	err := e.commit(ctx, e.Writer, func(tx Tx, n *notice) (err error) {
+		stored, err = insert(ctx, tx, n, recs)
 		return err
 	})
 	return stored, wrap(err)
 }
 
-// Tx returns an inserter that works in the caller's transaction.
-func (e *Engine[Tx]) Tx(tx Tx) tasks.Inserter { return txInserter[Tx]{e, tx} }
+// insertShared does not wait long for a key that another transaction holds, as
+// that would hold up the other tasks too.
+func (e *Engine) insertShared(recs []engine.Record) (stored []engine.Record, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), sharedTimeout)
+	defer cancel()
+	err = e.commit(ctx, e.Writer, func(tx Tx, n *notice) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(e.MaxLockWait, sharedTimeout))
+		defer cancel()
+		stored, err = insert(ctx, tx, n, recs)
+		return err
+	})
+	return stored, err
+}
 
-type txInserter[Tx any] struct {
-	engine *Engine[Tx]
+// In returns an inserter that works in the caller's transaction.
+func (e *Engine) In(tx Tx) engine.Inserter { return txInserter{e, tx} }
+
+type txInserter struct {
+	engine *Engine
 	tx     Tx
 }
 
-func (t txInserter[Tx]) Insert(ctx context.Context, recs []tasks.Record) ([]tasks.Record, error) {
-	stored, err := t.engine.insert(ctx, t.tx, recs)
+func (t txInserter) Insert(ctx context.Context, recs []engine.Record) ([]engine.Record, error) {
+	var n notice
+	stored, err := insert(ctx, t.tx, &n, recs)
+	if err == nil {
+		err = t.engine.publish(ctx, t.tx, &n)
+	}
 	return stored, wrap(err)
 }
 
 // insert sorts the tasks by key, because transactions that lock keys in
 // opposite orders deadlock, and sends each key once, because River refuses a
 // repeated one.
-func (e *Engine[Tx]) insert(ctx context.Context, tx Tx, recs []tasks.Record) ([]tasks.Record, error) {
+func insert(ctx context.Context, tx Tx, n *notice, recs []engine.Record) ([]engine.Record, error) {
 	compare := func(i, j int) int {
 		return cmp.Or(strings.Compare(recs[i].Kind, recs[j].Kind), strings.Compare(recs[i].Key, recs[j].Key))
 	}
@@ -69,7 +89,7 @@ func (e *Engine[Tx]) insert(ctx context.Context, tx Tx, recs []tasks.Record) ([]
 	}
 	slices.SortFunc(order, func(i, j int) int { return cmp.Or(compare(i, j), i-j) })
 
-	stored := make([]tasks.Record, len(recs))
+	stored := make([]engine.Record, len(recs))
 	for unsent := slices.CompactFunc(slices.Clone(order), repeats); len(unsent) > 0; {
 		var params []river.InsertManyParams
 		for size := 0; len(params) < min(len(unsent), maxStatementRows) && size < maxStatementBytes; {
@@ -77,25 +97,29 @@ func (e *Engine[Tx]) insert(ctx context.Context, tx Tx, recs []tasks.Record) ([]
 			params = append(params, insertParams(rec))
 			size += len(rec.Payload)
 		}
-		results, err := e.writer.InsertManyTx(ctx, tx, params)
+		results, err := tx.InsertMany(ctx, params)
 		if err != nil {
 			return nil, err
 		}
-		for n, result := range results {
-			i := unsent[n]
+		for at, result := range results {
+			i, job := unsent[at], result.Job
 			if result.UniqueSkippedAsDuplicate {
-				stored[i] = describe(result.Job)
+				stored[i] = rowOf(job).describe()
 				stored[i].Duplicate = true
-			} else {
-				stored[i] = recs[i]
-				stored[i].ID, stored[i].EnqueuedAt, stored[i].DueAt = result.Job.ID, result.Job.CreatedAt, result.Job.ScheduledAt
+				continue
 			}
+			if err := checkInserted(&recs[i], job); err != nil {
+				return nil, err
+			}
+			stored[i] = recs[i]
+			stored[i].ID, stored[i].EnqueuedAt, stored[i].DueAt = job.ID, job.CreatedAt, job.ScheduledAt
+			n.alert(engine.Queue{Kind: recs[i].Kind}, job.ScheduledAt)
 		}
 		unsent = unsent[len(params):]
 	}
 
-	for n := 1; n < len(order); n++ {
-		if i, previous := order[n], order[n-1]; repeats(i, previous) {
+	for at := 1; at < len(order); at++ {
+		if i, previous := order[at], order[at-1]; repeats(i, previous) {
 			stored[i] = stored[previous]
 			stored[i].Duplicate = true
 		}
@@ -103,22 +127,23 @@ func (e *Engine[Tx]) insert(ctx context.Context, tx Tx, recs []tasks.Record) ([]
 	return stored, nil
 }
 
-// Replace implements [tasks.Engine]. An insert is the one way to lock a key: it
+// Replace implements [engine.Engine]. An insert is the one way to lock a key: it
 // either takes the key, or locks and returns the task that holds it.
-func (e *Engine[Tx]) Replace(ctx context.Context, rec tasks.Record, newest *int64) (tasks.Record, error) {
-	var stored []tasks.Record
-	err := e.config.Writer.InTx(ctx, func(tx Tx) (err error) {
+func (e *Engine) Replace(ctx context.Context, rec engine.Record, newest *int64) (engine.Record, error) {
+	var stored []engine.Record
+	err := e.commit(ctx, e.Writer, func(tx Tx, n *notice) (err error) {
 		for {
-			if stored, err = e.insert(ctx, tx, []tasks.Record{rec}); err != nil {
+			if stored, err = insert(ctx, tx, n, []engine.Record{rec}); err != nil {
 				return err
 			}
 			if !stored[0].Duplicate {
 				break
 			}
-			if stored[0].State == tasks.Running {
-				return tasks.ErrRunning
+			if stored[0].State == engine.Running {
+				return engine.ErrRunning
 			}
-			if _, err := e.writer.JobCancelTx(ctx, tx, stored[0].ID); err != nil {
+			a := e.args()
+			if _, err := e.cancel(ctx, tx, n, a, `SELECT cast(`+a.add(stored[0].ID)+` AS bigint)`); err != nil {
 				return err
 			}
 		}
@@ -127,12 +152,12 @@ func (e *Engine[Tx]) Replace(ctx context.Context, rec tasks.Record, newest *int6
 		}
 		previous, err := e.newestBefore(ctx, tx, rec, stored[0].ID)
 		if err == nil && previous != *newest {
-			return fmt.Errorf("%w: task %d is not the newest with its key", tasks.ErrConflict, *newest)
+			return fmt.Errorf("%w: task %d is not the newest with its key", engine.ErrConflict, *newest)
 		}
 		return err
 	})
 	if err != nil {
-		return tasks.Record{}, wrap(err)
+		return engine.Record{}, wrap(err)
 	}
 	return stored[0], nil
 }

@@ -2,187 +2,170 @@ package riverengine
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/riverqueue/river/rivertype"
-
-	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/engine"
 )
 
-// A node holds each running task by a lease, which its heartbeat renews. Any
-// node may rescue a task whose lease has run out by the database's clock. Well
-// before that, a holder that cannot renew cancels its handler, so that the two
-// do not overlap.
+// A node holds each running job by a lease, which begins with the claim. The node
+// renews it in a table that no caller's transaction touches. If it cannot for three
+// quarters of the term, it cancels the handler. Other nodes rescue the job only
+// after the whole term, by the database's clock, so that two runs do not overlap.
 
-var errLeaseLost = errors.New("tasks: the database is out of reach, and another node may take the task over")
+const leaseTable = "task_lease"
 
+// LeaseTable returns the statement that creates the table of leases.
+func (d *Dialect) LeaseTable() string {
+	return `CREATE TABLE IF NOT EXISTS ` + d.table(leaseTable) + ` (
+    job_id bigint NOT NULL,
+    attempt integer NOT NULL,
+    renewed double precision NOT NULL,
+    PRIMARY KEY (job_id, attempt)
+);`
+}
+
+// leases are the claims of one session.
 type leases struct {
 	term time.Duration
 
 	mu   sync.Mutex
-	held map[*lease]struct{}
-}
-
-type lease struct {
-	claim
-	renewed time.Time // guarded by leases.mu
-	cancel  context.CancelCauseFunc
-}
-
-// claim names one run of a job. River counts each fetch, so the next run has
-// another.
-type claim struct {
-	id      int64
-	attempt int
+	held map[*claim]struct{}
 }
 
 // beat is the time between two looks at the leases.
 func (l *leases) beat() time.Duration { return l.term / 20 }
 
-// margin is the last part of a lease, which is left for a canceled handler to
-// return and for a result to be stored.
+// margin is the last part of a lease, which is left for a canceled handler to return.
 func (l *leases) margin() time.Duration { return l.term / 4 }
 
-func (l *leases) take(job *rivertype.JobRow, cancel context.CancelCauseFunc) *lease {
-	taken := &lease{claim{job.ID, job.Attempt}, time.Now(), cancel}
+// safeFor is how long after a renewal a handler may go on.
+func (l *leases) safeFor() time.Duration { return l.term - l.margin() }
+
+func (l *leases) add(c *claim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held == nil {
-		l.held = map[*lease]struct{}{}
+		l.held = map[*claim]struct{}{}
 	}
-	l.held[taken] = struct{}{}
-	return taken
+	l.held[c] = struct{}{}
 }
 
-func (l *leases) drop(held *lease) {
+func (l *leases) drop(c *claim, cause error) {
+	c.cancel(cause)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.held, held)
+	delete(l.held, c)
 }
 
-func (l *leases) olderThan(age time.Duration) []*lease {
+// matching calls match with the mutex held.
+func (l *leases) matching(match func(*claim) bool) (claims []*claim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Keys(l.held)), func(held *lease) bool {
-		return time.Since(held.renewed) < age
-	})
-}
-
-func (l *leases) isSafe(held *lease) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return time.Since(held.renewed) < l.term-l.margin()
-}
-
-// keepLeases renews this node's leases and rescues the tasks of dead nodes.
-func (n *node[Tx]) keepLeases(ctx context.Context) {
-	// Expiry has a goroutine to itself, as the database may hang.
-	var expiry sync.WaitGroup
-	defer expiry.Wait()
-	expiry.Go(func() {
-		every(ctx, n.leases.beat(), func() {
-			for _, held := range n.leases.olderThan(n.leases.term - n.leases.margin()) {
-				held.cancel(errLeaseLost)
-			}
-		})
-	})
-
-	// After an outage every lease looks stale, so the living get a term in which
-	// to renew theirs.
-	var outage time.Time
-	every(ctx, n.leases.beat(), func() {
-		err := n.renew(ctx, n.leases.olderThan(n.leases.term/10))
-		if err == nil && time.Since(outage) > n.leases.term {
-			err = n.rescue(ctx)
+	for c := range l.held {
+		if match(c) {
+			claims = append(claims, c)
 		}
-		if err != nil {
-			outage = time.Now()
-		}
-		n.report(ctx, "renew leases", err)
-	})
+	}
+	return claims
 }
 
-// renew extends those of the leases that are still this node's. It passes over
-// locked rows, or it could deadlock with the storing of results.
-//
-// It also delivers the cancels that River misses, as it does not listen while it
-// stops or reconnects.
-func (n *node[Tx]) renew(ctx context.Context, held []*lease) error {
-	if len(held) == 0 {
+// check cancels a claim's context if its lease is no longer safe.
+func (l *leases) check(c *claim) {
+	l.mu.Lock()
+	renewed := c.renewed
+	l.mu.Unlock()
+	if time.Since(renewed) >= l.safeFor() {
+		c.cancel(engine.ErrLockLost)
+	}
+}
+
+// expire checks every claim. It needs no database, which may hang.
+func (l *leases) expire() {
+	for _, c := range l.matching(func(c *claim) bool { return time.Since(c.renewed) >= l.safeFor() }) {
+		c.cancel(engine.ErrLockLost)
+	}
+}
+
+// extend notes a renewal that began at a time and has now committed. If the lease
+// stopped being safe before that, the job may have been rescued: the renewal then
+// serves only to store a result.
+func (l *leases) extend(c *claim, began time.Time) {
+	l.check(c)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c.renewed, c.extended = began, true
+}
+
+// renew extends the leases that have used a tenth of their term. Most jobs end
+// sooner, and cost no write.
+func (s *session) renew(ctx context.Context) error {
+	claims := s.leases.matching(func(c *claim) bool { return time.Since(c.renewed) >= s.term/10 })
+	if len(claims) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, n.leases.margin())
+	ctx, cancel := context.WithTimeout(ctx, s.leases.margin())
 	defer cancel()
 
-	claims := make([]string, len(held))
-	for i, l := range held {
-		claims[i] = fmt.Sprintf("(%d, %d)", l.id, l.attempt)
+	rows := make([][]any, len(claims))
+	for i, c := range claims {
+		rows[i] = []any{c.id, c.attempt}
 	}
-	began, canceled := time.Now(), map[claim]bool{} // has every claim that was renewed
-	err := n.pool.Query(ctx, `
-		UPDATE `+n.jobs+` SET metadata = `+n.config.SetMetadata(heartbeatKey, n.config.Epoch)+`
-		WHERE id IN (
-			SELECT id FROM `+n.jobs+` WHERE state = 'running' AND (id, attempt) IN (VALUES `+strings.Join(claims, ", ")+`)
-			`+n.config.ForUpdate+` `+n.config.SkipLocked+`)
-		RETURNING id, attempt, metadata ->> 'cancel_attempted_at' IS NOT NULL`,
-		func(scan func(...any) error) error {
-			var (
-				c      claim
-				cancel bool
-			)
-			err := scan(&c.id, &c.attempt, &cancel)
-			canceled[c] = cancel
-			return err
-		})
+	a, began := s.args(), time.Now()
+	err := execAlone(ctx, s.conns.Leases, a, `
+		INSERT INTO `+s.table(leaseTable)+`
+		SELECT DISTINCT job, attempt, `+s.epoch(0)+` FROM `+a.rows(rows, "job bigint", "attempt integer")+` WHERE true
+		ON CONFLICT (job_id, attempt) DO UPDATE SET renewed = excluded.renewed`)
 	if err != nil {
 		return err
 	}
+	for _, c := range claims {
+		s.leases.extend(c, began)
+	}
+	return nil
+}
 
-	n.leases.mu.Lock()
-	defer n.leases.mu.Unlock()
-	for _, l := range held {
-		cancel, renewed := canceled[l.claim]
-		if renewed {
-			l.renewed = began
-		}
-		if cancel {
-			l.cancel(tasks.ErrCanceled)
+// checkClaims ends the contexts of claims whose jobs were canceled or taken over.
+func (s *session) checkClaims(ctx context.Context) error {
+	claims := s.leases.matching(func(*claim) bool { return true })
+	if len(claims) == 0 {
+		return nil
+	}
+	jobs, err := s.readJobs(ctx, s.conns.Reader, idsOf(claims), noLock)
+	if err != nil {
+		return err
+	}
+	for _, c := range claims {
+		if job := jobs[c.id]; !job.isRunBy(c.claimID) {
+			c.cancel(engine.ErrLockLost)
+		} else if job.canceled {
+			c.cancel(engine.ErrCanceled)
 		}
 	}
 	return nil
 }
 
-// rescue makes tasks whose leases have run out available, marked as lost.
-func (n *node[Tx]) rescue(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, n.leases.margin())
+// stampJobs copies the heartbeat of long runs to those of their jobs that are not
+// locked. Nodes that predate the table of leases know no other, and may share the
+// database during a deploy.
+func (s *session) stampJobs(ctx context.Context) error {
+	claims := s.leases.matching(func(c *claim) bool { return c.extended })
+	if len(claims) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.leases.margin())
 	defer cancel()
-	return exec(ctx, n.pool, fmt.Sprintf(`
-		UPDATE %[1]s SET state = 'available', metadata = %[2]s
-		WHERE id IN (
-			SELECT id FROM %[1]s
-			WHERE state = 'running' AND attempted_at < %[3]s
-				AND coalesce(cast(metadata ->> '%[4]s' AS double precision), 0) < %[5]s - %[6]f
-			%[7]s %[8]s)`,
-		n.jobs, n.config.SetMetadata(lostKey, "true"), n.config.Ago(n.leases.term),
-		heartbeatKey, n.config.Epoch, n.leases.term.Seconds(), n.config.ForUpdate, n.config.SkipLocked))
+	a := s.args()
+	return execAlone(ctx, s.conns.Writer, a, `
+		UPDATE `+s.jobs+` SET metadata = `+fmt.Sprintf(s.SetMetadata, heartbeatKey, s.epoch(0))+`
+		WHERE id `+fmt.Sprintf(s.InQuery, `SELECT id FROM `+s.jobs+` WHERE id `+a.among(idsOf(claims))+s.locking(skipLocked)))
 }
 
-// every calls do at once and then at intervals, until ctx is done.
-func every(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		do()
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+func idsOf(claims []*claim) []int64 {
+	ids := make([]int64, len(claims))
+	for i, c := range claims {
+		ids[i] = c.id
 	}
+	return ids
 }

@@ -7,16 +7,9 @@ import (
 	"strings"
 
 	"github.com/riverqueue/river/riverdriver"
-	"github.com/riverqueue/river/rivermigrate"
 )
 
 const migrationTable = "task_migration"
-
-// reindexed names the indexes that River's leader rebuilds each night.
-var reindexed = []string{
-	"river_job_pkey", "river_job_prioritized_fetching_index", "river_job_state_and_finalized_at_index", "river_job_unique_idx",
-	"task_by_kind", "task_by_key", "task_by_due", "task_by_finish", "task_ticks",
-}
 
 // Migrations are the steps that bring an empty database up to date. The same
 // SQL is run by [Apply] and printed by [Migrations.Script].
@@ -28,21 +21,10 @@ type Migrations struct {
 type step struct{ name, sql string }
 
 // Plan returns River's migrations for a driver, followed by ours.
-func Plan[Tx any](driver riverdriver.Driver[Tx], dialect Dialect) Migrations {
-	migrator, err := rivermigrate.New(driver, nil)
-	if err != nil {
-		panic(err) // only a migration line that the driver lacks is refused, and we name none
-	}
+func Plan[T any](driver riverdriver.Driver[T], dialect Dialect) Migrations {
 	m := Migrations{dialect: dialect}
-	for _, version := range migrator.AllVersions() {
-		// River's own ledger is kept too, for its tools. Version 5 adds a column.
-		ledger := fmt.Sprintf("(version) VALUES (%d)", version.Version)
-		if version.Version >= 5 {
-			ledger = fmt.Sprintf("(line, version) VALUES ('main', %d)", version.Version)
-		}
-		m.add(fmt.Sprintf("river-%d", version.Version),
-			strings.ReplaceAll(version.SQLUp, "/* TEMPLATE: schema */", dialect.table(""))+
-				"\nINSERT INTO "+dialect.table("river_migration")+" "+ledger+";")
+	for _, migration := range riverMigrations(driver) {
+		m.add(fmt.Sprintf("river-%d", migration.Version), dialect.migrationSQL(migration))
 	}
 	// No job is ever pending. With one state in its predicate, PostgreSQL would not
 	// seek on the first column of task_by_due.
@@ -63,6 +45,27 @@ CREATE TABLE IF NOT EXISTS %[1]s%[3]s (
     failed bigint NOT NULL,
     busy_seconds double precision NOT NULL
 );`, dialect.table(""), keyColumn, statsTable, unfinishedTick, byKind))
+
+	tables := fmt.Sprintf(`
+CREATE TABLE %s (
+    kind text PRIMARY KEY,
+    paused boolean NOT NULL DEFAULT false,
+    down_since %[3]s,
+    down_seen %[3]s
+);
+CREATE TABLE %[2]s (
+    kind text NOT NULL,
+    minute bigint NOT NULL,
+    succeeded bigint NOT NULL,
+    failed bigint NOT NULL,
+    busy_seconds double precision NOT NULL,
+    PRIMARY KEY (kind, minute)
+);
+`, dialect.table(kindTable), dialect.table(minuteTable), dialect.TimeType)
+	if !dialect.SeparateLeases {
+		tables += dialect.LeaseTable()
+	}
+	m.add("tasks-2", tables)
 	return m
 }
 
@@ -86,14 +89,14 @@ func (m Migrations) Script() string {
 
 // Apply runs the steps that a database lacks. If it lacks none, Apply only
 // reads. Any number of processes may call it at once.
-func Apply[Tx any](ctx context.Context, m Migrations, pool Pool[Tx]) error {
+func Apply(ctx context.Context, m Migrations, pool Pool) error {
 	// An error here is most likely a missing ledger. Any other shows again below.
 	done, _ := applied(ctx, m, pool)
 	for _, s := range m.steps {
 		if slices.Contains(done, s.name) {
 			continue
 		}
-		if err := exec(ctx, pool, s.sql); err != nil {
+		if err := execAlone(ctx, pool, m.dialect.args(), s.sql); err != nil {
 			// Another process may have been quicker.
 			if done, _ = applied(ctx, m, pool); !slices.Contains(done, s.name) {
 				return fmt.Errorf("tasks: migration %s: %w", s.name, err)
@@ -104,7 +107,7 @@ func Apply[Tx any](ctx context.Context, m Migrations, pool Pool[Tx]) error {
 }
 
 // Verify returns an error if a database lacks a step.
-func Verify[Tx any](ctx context.Context, m Migrations, pool Pool[Tx]) error {
+func Verify(ctx context.Context, m Migrations, pool Pool) error {
 	done, err := applied(ctx, m, pool)
 	if err != nil {
 		return fmt.Errorf("tasks: cannot tell whether the SQL of Migrations has been run: %w", err)
@@ -117,13 +120,6 @@ func Verify[Tx any](ctx context.Context, m Migrations, pool Pool[Tx]) error {
 	return nil
 }
 
-func applied[Tx any](ctx context.Context, m Migrations, pool Pool[Tx]) ([]string, error) {
-	var names []string
-	err := pool.Query(ctx, `SELECT name FROM `+m.dialect.table(migrationTable), func(scan func(...any) error) error {
-		var name string
-		err := scan(&name)
-		names = append(names, name)
-		return err
-	})
-	return names, err
+func applied(ctx context.Context, m Migrations, pool Pool) ([]string, error) {
+	return collect(ctx, pool, m.dialect.args(), `SELECT name FROM `+m.dialect.table(migrationTable), oneColumn[string])
 }

@@ -2,146 +2,240 @@ package riverengine
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"strconv"
-	"strings"
+	"fmt"
 	"time"
 
-	"github.com/riverqueue/river/riverdriver"
-	"github.com/riverqueue/river/rivertype"
-
-	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/engine"
 )
 
-// A worker stores its result before it takes another task. River's completer
-// would do so up to a quarter of a second later, and a crash would repeat all
-// that had been done in that time.
-
-// errLeaseInDoubt keeps a result out of a shared transaction, which does not
-// check whose the job is.
-var errLeaseInDoubt = errors.New("a lease is in doubt")
-
-// result is how one run of a job ended.
+// result is what ends one run of a job.
 type result struct {
-	tasks.Result
-
-	lease *lease
+	job   *row // as it was during the run
+	state engine.State
+	// metadata is empty for a success that changes nothing else. due and suspect
+	// count only if it is not.
+	metadata string
+	due      time.Time
+	suspect  bool
+	next     *engine.Record
 }
 
-// store saves a result, however long the database is away, unless the node is
-// stopping. The task of a result that is not saved is rescued as lost.
-func (n *node[Tx]) store(ctx context.Context, res *result) {
-	if res.Next == nil {
-		if stored, _ := n.results.add(ctx, res); stored != nil {
-			return
+// outcome says what became of a result.
+type outcome int
+
+const (
+	stored    outcome = iota
+	claimLost         // the job was rescued, or an earlier try had stored the result
+	rowLocked         // another transaction has the job, so nothing is known
+)
+
+// Finish implements [engine.Claim].
+func (c *claim) Finish(ctx context.Context, res engine.Result) error {
+	s, rec := c.session, &res.Record
+	r := &result{job: &c.row, state: rec.State, due: storedTime(rec.DueAt, time.Now()), suspect: rec.Suspect, next: res.Next}
+	if isPlain := rec.State == engine.Succeeded && len(rec.Result) == 0 && c.priority == normalPriority; !isPlain {
+		var err error
+		if r.metadata, err = c.metadataWith(resultMetadata(rec)); err != nil {
+			return fmt.Errorf("tasks: the result of task %d does not encode: %w", c.id, err)
 		}
 	}
+	if err := s.finish(ctx, c, r); err != nil {
+		return wrap(err)
+	}
+	s.stats.add(minuteOf(rec.Kind, time.Now()), res.Stats)
+	s.finished.add(rec.State)
+	return nil
+}
+
+// finish stores the result of a claim, and ends its lease unless that fails.
+func (s *session) finish(ctx context.Context, c *claim, res *result) error {
 	for {
-		err := n.storeAlone(ctx, res)
-		if err == nil {
-			return
+		out, err := s.storeUnlessLocked(ctx, res)
+		if err == nil && out == rowLocked {
+			out, err = s.storeLocked(ctx, res)
 		}
-		n.report(ctx, "store a result", err)
-		select {
-		case <-n.stopping:
-			return
-		case <-time.After(n.leases.beat()):
-		}
-	}
-}
-
-func (n *node[Tx]) storeShared(ctx context.Context, tx Tx, results []*result) ([]struct{}, error) {
-	for _, res := range results {
-		if !n.leases.isSafe(res.lease) {
-			return nil, errLeaseInDoubt
-		}
-	}
-	return make([]struct{}, len(results)), n.setStates(ctx, tx, results)
-}
-
-// storeAlone does nothing if the job has been rescued, or the result stored by
-// an earlier try that only seemed to fail.
-func (n *node[Tx]) storeAlone(ctx context.Context, res *result) error {
-	ctx, cancel := context.WithTimeout(ctx, n.leases.term)
-	defer cancel()
-	err := n.lock(ctx, n.pool, res.lease.id, func(tx Tx, job *rivertype.JobRow) error {
-		if job.State != rivertype.JobStateRunning || job.Attempt != res.lease.attempt {
-			return nil
-		}
-		err := n.setStates(ctx, tx, []*result{res})
-		if err == nil && res.Next != nil {
-			_, err = n.insert(ctx, tx, []tasks.Record{*res.Next})
-		}
-		return err
-	})
-	if errors.Is(err, tasks.ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
-// setStates stores the results of jobs that are known to be this node's.
-// Successes need no decision and no answer, and a plain UPDATE stores them at a
-// fraction of the cost of River's statement.
-func (n *node[Tx]) setStates(ctx context.Context, tx Tx, results []*result) error {
-	var (
-		succeeded []string
-		others    []*result
-	)
-	for _, res := range results {
-		if res.Record.State == tasks.Succeeded {
-			succeeded = append(succeeded, strconv.FormatInt(res.Record.ID, 10))
-		} else {
-			others = append(others, res)
-		}
-	}
-	if len(succeeded) > 0 {
-		update := `UPDATE ` + n.jobs + ` SET state = 'completed', finalized_at = ` + n.config.Ago(0) + ` WHERE id ` + n.config.InList
-		if err := n.pool.Exec(ctx, tx, update, strings.Join(succeeded, ",")); err != nil {
+		switch {
+		case err != nil:
 			return err
+		case out == stored:
+			s.leases.drop(c, nil)
+			return nil
+		case out == claimLost:
+			s.leases.drop(c, engine.ErrLockLost)
+			return engine.ErrLockLost
 		}
 	}
-	if len(others) == 0 {
-		return nil
-	}
-	return n.setOtherStates(ctx, tx, others)
 }
 
-// setOtherStates leaves it to River to turn the retry of a canceled job into its end.
-func (n *node[Tx]) setOtherStates(ctx context.Context, tx Tx, results []*result) error {
-	now, size := time.Now(), len(results)
-	p := riverdriver.JobSetStateIfRunningManyParams{
-		Schema: n.config.Schema,
-		ID:     make([]int64, size), State: make([]rivertype.JobState, size), Attempt: make([]*int, size),
-		ScheduledAt: make([]*time.Time, size), FinalizedAt: make([]*time.Time, size),
-		MetadataDoMerge: make([]bool, size), MetadataUpdates: make([][]byte, size), ErrData: make([][]byte, size),
+// storeUnlessLocked stores a result together with others, or else alone.
+func (s *session) storeUnlessLocked(ctx context.Context, res *result) (outcome, error) {
+	if out, err := s.results.add(ctx, res); err != nil {
+		return 0, err
+	} else if out != nil {
+		return *out, nil
 	}
+	outcomes, err := s.store(ctx, []*result{res}, skipLocked)
+	if err != nil {
+		return 0, err
+	}
+	return outcomes[0], nil
+}
+
+func (s *session) storeShared(results []*result) ([]outcome, error) {
+	return s.store(s.alive, results, skipLocked)
+}
+
+// store locks the jobs of some results, and stores each result whose claim still
+// has its job. The outcomes are nil unless it came as far as the commit.
+func (s *session) store(ctx context.Context, results []*result, mode lockMode) (outcomes []outcome, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.term)
+	defer cancel()
+	ids := make([]int64, len(results))
 	for i, res := range results {
-		rec := &res.Record
-		p.ID[i], p.State[i] = rec.ID, riverStates[rec.State]
-		// River's count only tells runs apart, and must stay within 16 bits.
-		p.Attempt[i] = new(res.lease.attempt % (1 << 14))
-		if rec.State == tasks.Waiting {
-			p.ScheduledAt[i] = new(storedTime(rec.DueAt, now))
-		} else {
-			p.FinalizedAt[i] = &now
-		}
-		update, err := json.Marshal(map[string]any{progressKey: progressOf(rec), lostKey: nil})
+		ids[i] = res.job.id
+	}
+	err = s.commit(ctx, s.conns.Writer, func(tx Tx, n *notice) error {
+		jobs, err := s.lockJobs(ctx, tx, ids, mode)
 		if err != nil {
 			return err
 		}
-		p.MetadataDoMerge[i], p.MetadataUpdates[i] = true, update
+		found, byState := make([]outcome, len(results)), map[engine.State][]*result{}
+		for i, res := range results {
+			switch job, ok := jobs[res.job.id]; {
+			case !ok && mode == skipLocked:
+				found[i] = rowLocked
+			case !job.isRunBy(res.job.claimID):
+				found[i] = claimLost
+			case job.canceled && res.state == engine.Waiting:
+				byState[engine.Canceled] = append(byState[engine.Canceled], res)
+			default:
+				byState[res.state] = append(byState[res.state], res)
+			}
+		}
+		for state, results := range byState {
+			if err := s.setState(ctx, tx, n, state, results); err != nil {
+				return err
+			}
+		}
+		outcomes = found
+		return nil
+	})
+	return outcomes, err
+}
+
+// lockJobs is readJobs for a transaction that stores results.
+func (s *session) lockJobs(ctx context.Context, tx Tx, ids []int64, mode lockMode) (map[int64]jobStatus, error) {
+	if mode != waitForLock {
+		return s.readJobs(ctx, tx, ids, mode)
 	}
-	_, err := n.driver.UnwrapExecutor(tx).JobSetStateIfRunningMany(ctx, &p)
+	ctx, cancel := context.WithTimeout(ctx, s.leases.margin()) // others may be waiting for their turn
+	defer cancel()
+	jobs, err := s.readJobs(ctx, tx, ids, mode)
+	if err != nil {
+		return nil, fmt.Errorf("waiting for a transaction that has locked task %d, as by enqueuing its key: %w", ids[0], err)
+	}
+	return jobs, nil
+}
+
+// jobStatus says who runs a job.
+type jobStatus struct {
+	claimID
+
+	running, canceled bool
+}
+
+func (j jobStatus) isRunBy(c claimID) bool { return j.running && j.claimID == c }
+
+func (s *session) readJobs(ctx context.Context, db Querier, ids []int64, mode lockMode) (map[int64]jobStatus, error) {
+	a := s.args()
+	found, err := collect(ctx, db, a,
+		`SELECT `+s.claimColumns()+`, state = 'running', `+cancelAsked+` FROM `+s.jobs+` WHERE id `+a.among(ids)+s.locking(mode),
+		func(j *jobStatus) []any { return append(j.fields(), &j.running, &j.canceled) })
+	jobs := make(map[int64]jobStatus, len(found))
+	for _, job := range found {
+		jobs[job.id] = job
+	}
+	return jobs, err
+}
+
+// setState puts the locked jobs of some results in one state, and inserts the
+// tasks that follow them.
+func (s *session) setState(ctx context.Context, tx Tx, n *notice, state engine.State, results []*result) error {
+	var (
+		plain []int64
+		full  [][]any
+		next  []engine.Record
+	)
+	for _, res := range results {
+		if res.metadata == "" {
+			plain = append(plain, res.job.id)
+		} else {
+			full = append(full, []any{res.job.id, s.formatTime(res.due), priorityOf(res.suspect), res.metadata})
+		}
+		if state == engine.Waiting {
+			n.alert(engine.Queue{Kind: res.job.queue().Kind, Suspect: res.suspect}, res.due)
+		} else if res.next != nil {
+			next = append(next, *res.next)
+		}
+	}
+
+	update := `UPDATE ` + s.jobs + ` SET state = '` + riverStates[state] + `'`
+	if state.IsFinished() {
+		update += `, finalized_at = ` + s.Now
+	}
+	if a := s.args(); len(plain) > 0 {
+		if err := exec(ctx, tx, a, update+` WHERE id `+a.among(plain)); err != nil {
+			return err
+		}
+	}
+	if a := s.args(); len(full) > 0 {
+		if err := exec(ctx, tx, a, update+`, scheduled_at = due, priority = rank, metadata = jsonb(meta)
+			FROM `+a.rows(full, "job bigint", "due "+s.TimeType, "rank integer", "meta text")+` WHERE id = job`); err != nil {
+			return err
+		}
+	}
+	_, err := insert(ctx, tx, n, next)
 	return err
 }
 
-// handled is the error by which a worker tells River to store nothing itself: it
-// has the shape of the error of a batch of jobs, and the batch is empty. Only
-// after a cancel does River write anyway, and then to no effect.
-type handled struct{}
+// waitAgain returns a result that ends a run and leaves the job as it was before,
+// but for some keys of its metadata.
+func waitAgain(job *row, keys map[string]any) *result {
+	meta, _ := job.metadataWith(keys) // what was decoded encodes again
+	return &result{job: job, state: engine.Waiting, metadata: meta, due: timeOf(job.due), suspect: job.queue().Suspect}
+}
 
-func (handled) Error() string               { return "tasks: the result is stored already" }
-func (handled) ErrorsByID() map[int64]error { return nil }
-func (handled) Jobs() []*rivertype.JobRow   { return nil }
+// handBack ends the claims whose commit gave an error. If it did commit, their
+// jobs would otherwise be rescued, and charged an attempt that never began.
+func (s *session) handBack(ctx context.Context) error {
+	claims := s.leases.matching(func(c *claim) bool { return c.unsure })
+	if len(claims) == 0 {
+		return nil
+	}
+	results := make([]*result, len(claims))
+	for i, c := range claims {
+		results[i] = waitAgain(&c.row, nil)
+	}
+	outcomes, err := s.storeAll(ctx, results)
+	for i, out := range outcomes {
+		if out != rowLocked {
+			s.leases.drop(claims[i], nil)
+		}
+	}
+	return err
+}
+
+// storeAll stores the results whose jobs are not locked, and one whose job is.
+func (s *session) storeAll(ctx context.Context, results []*result) ([]outcome, error) {
+	outcomes, err := s.store(ctx, results, skipLocked)
+	if err != nil {
+		return nil, err
+	}
+	for i, out := range outcomes {
+		if out == rowLocked {
+			outcomes[i], err = s.storeLocked(ctx, results[i])
+			break
+		}
+	}
+	return outcomes, err
+}

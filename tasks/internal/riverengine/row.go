@@ -1,20 +1,16 @@
 package riverengine
 
 import (
-	"context"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
-	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/rivertype"
-
 	"github.com/retry/retry/attempt"
-	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/engine"
 )
 
 // This file is the stored format of a task. Every later release must read it.
@@ -25,68 +21,78 @@ const (
 	// kindPrefix makes any name of ours one that River accepts.
 	kindPrefix = "task:"
 
-	// unfinishedStates is River's bit mask of the states in which a job holds its
-	// unique key: available, pending, retryable, running and scheduled.
-	unfinishedStates = 0b1111_0001
+	// isTask leaves out the jobs of any other River client. Spelled so, it is in no
+	// index, and planners expect it to be true.
+	isTask = `CASE WHEN kind LIKE '` + kindPrefix + `%' THEN 1 END IS NOT NULL`
+
+	// A job's priority says whether it is a suspect, as River's index on it finds
+	// those few among the rest.
+	normalPriority  = 1
+	suspectPriority = 2
 )
 
-// args is the args column.
-type args struct {
+func priorityOf(suspect bool) int {
+	if suspect {
+		return suspectPriority
+	}
+	return normalPriority
+}
+
+// storedArgs is the args column.
+type storedArgs struct {
 	Version int `json:"v"`
 	// Payload is JSON inside a string, as PostgreSQL's jsonb would reorder its
 	// keys, rewrite its numbers and refuse its \u0000.
 	Payload string `json:"payload"`
 }
 
-// jobArgs is what River knows a task by.
-type jobArgs struct {
-	args
-
-	kind string        // when inserting or adding a worker
-	rec  *tasks.Record // when inserting
-}
-
-func (a jobArgs) Kind() string { return kindPrefix + a.kind }
-
-// UnmarshalJSON leaves reading to decode. If River met the error, it would retry
-// a damaged job by a policy of its own.
-func (*jobArgs) UnmarshalJSON([]byte) error { return nil }
-
 // metadata is our part of the metadata column.
 type metadata struct {
-	Key         string   `json:"key,omitzero"`
-	TraceParent string   `json:"traceparent,omitzero"`
-	Progress    progress `json:"progress,omitzero"`
-	// Lost is true, or 1 in SQLite, from a rescue until the next result.
+	Key          string   `json:"key,omitzero"`
+	TraceParent  string   `json:"traceparent,omitzero"`
+	Progress     progress `json:"progress,omitzero"`
+	Result       string   `json:"result,omitzero"` // JSON inside a string, like a payload
+	SupersededBy int64    `json:"superseded_by,omitzero"`
+	// Lost is true or 1 if the last attempt is not yet counted, and else absent or null.
 	Lost any `json:"lost,omitzero"`
 }
 
-// The keys of the metadata that are written on their own.
+// The keys of the metadata that are read or written on their own.
 const (
-	progressKey  = "progress"
-	lostKey      = "lost"
-	heartbeatKey = "heartbeat"
+	progressKey   = "progress"
+	resultKey     = "result"
+	lostKey       = "lost"
+	supersededKey = "superseded_by"
+	heartbeatKey  = "heartbeat"           // seconds since 1970; see lease.go
+	cancelKey     = "cancel_attempted_at" // present if a running job is to end
+
+	// keyColumn is spelled as in its indexes.
+	keyColumn     = `(metadata ->> 'key')`
+	notSuperseded = `metadata ->> '` + supersededKey + `' IS NULL`
+	cancelAsked   = `metadata ->> '` + cancelKey + `' IS NOT NULL`
 )
 
 // progress is what failed attempts leave behind. A success adds nothing to it,
 // which spares most tasks a write.
 type progress struct {
-	Attempts   int             `json:"attempts"`
-	Errors     []tasks.Failure `json:"errors,omitzero"`
-	Checkpoint json.RawMessage `json:"checkpoint,omitzero"`
-	Rejected   bool            `json:"rejected,omitzero"`
+	Attempts   int              `json:"attempts"`
+	Errors     []engine.Failure `json:"errors,omitzero"`
+	ErrorGroup string           `json:"group,omitzero"`
+	Checkpoint json.RawMessage  `json:"checkpoint,omitzero"`
+	Rejected   bool             `json:"rejected,omitzero"`
 }
 
-func progressOf(rec *tasks.Record) progress {
-	return progress{rec.Attempts, rec.Errors, rec.Checkpoint, rec.Outcome == attempt.Rejected}
+// errorGroup selects [engine.Record.ErrorGroup].
+func (d *Dialect) errorGroup() string {
+	return `coalesce(metadata -> 'progress' ->> 'group', ` + d.LastError + `, '')`
 }
 
-var riverStates = map[tasks.State]rivertype.JobState{
-	tasks.Waiting:   rivertype.JobStateAvailable,
-	tasks.Running:   rivertype.JobStateRunning,
-	tasks.Succeeded: rivertype.JobStateCompleted,
-	tasks.Failed:    rivertype.JobStateDiscarded,
-	tasks.Canceled:  rivertype.JobStateCancelled,
+func uniqueKey(rec *engine.Record) []byte {
+	if rec.Key == "" {
+		return nil
+	}
+	sum := sha256.Sum256([]byte(rec.Kind + "\x00" + rec.Key))
+	return sum[:]
 }
 
 // storedTime rounds a due time to the milliseconds that SQLite keeps: up, so as
@@ -98,37 +104,57 @@ func storedTime(due, now time.Time) time.Time {
 	return due.Truncate(time.Millisecond)
 }
 
-func insertParams(rec *tasks.Record) river.InsertManyParams {
-	return river.InsertManyParams{Args: jobArgs{args{rowVersion, string(rec.Payload)}, rec.Kind, rec}}
+func newMetadata(rec *engine.Record) []byte {
+	encoded, _ := json.Marshal(metadata{Key: rec.Key, TraceParent: rec.TraceParent}) // strings always encode
+	return encoded
 }
 
-// beforeInsert fills in a job from its record.
-func beforeInsert(_ context.Context, job *rivertype.JobInsertParams) error {
-	a, ok := job.Args.(jobArgs)
-	if !ok {
-		return errors.New("a job that is not a task cannot be inserted among tasks")
+// resultMetadata returns the keys of the metadata that a result sets.
+func resultMetadata(rec *engine.Record) map[string]any {
+	p := progress{rec.Attempts, rec.Errors, rec.ErrorGroup, rec.Checkpoint, rec.Outcome == attempt.Rejected}
+	if rec.State == engine.Succeeded {
+		p.Attempts--
 	}
-	// The job is available at once, and fetched when due. As a scheduled one it
-	// would wait for the leader, who looks every five seconds.
-	job.CreatedAt, job.ScheduledAt = &a.rec.EnqueuedAt, new(storedTime(a.rec.DueAt, a.rec.EnqueuedAt))
-	job.MaxAttempts = math.MaxInt16
+	keys := map[string]any{progressKey: p, lostKey: nil, resultKey: nil}
+	if rec.Lost {
+		keys[lostKey] = true
+	}
+	if len(rec.Result) > 0 {
+		keys[resultKey] = string(rec.Result)
+	}
+	return keys
+}
 
-	if a.rec.Key != "" {
-		sum := sha256.Sum256([]byte(a.rec.Kind + "\x00" + a.rec.Key))
-		job.UniqueKey, job.UniqueStates = sum[:], unfinishedStates
+// metadataWith returns r's metadata with some keys set, or removed if they are nil.
+// It keeps keys that it does not know, which a later release may have written.
+func (r *row) metadataWith(keys map[string]any) (string, error) {
+	var stored map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(r.metadata), &stored) // what is not an object has no keys to keep
+	all := map[string]any{}
+	for key, value := range stored {
+		all[key] = value
 	}
-	var err error
-	job.Metadata, err = json.Marshal(metadata{Key: a.rec.Key, TraceParent: a.rec.TraceParent})
-	return err
+	delete(all, heartbeatKey)
+	for key, value := range keys {
+		if all[key] = value; value == nil {
+			delete(all, key)
+		}
+	}
+	encoded, err := json.Marshal(all)
+	return string(encoded), err
+}
+
+func (r *row) queue() engine.Queue {
+	return engine.Queue{Kind: strings.TrimPrefix(r.kind, kindPrefix), Suspect: r.priority == suspectPriority}
 }
 
 // decode reads as much of a job as it can, and says if that is not all.
-func decode(job *rivertype.JobRow) (tasks.Record, error) {
+func (r *row) decode() (engine.Record, error) {
 	var (
-		a    args
+		a    storedArgs
 		meta metadata
 	)
-	err := errors.Join(json.Unmarshal(job.EncodedArgs, &a), json.Unmarshal(job.Metadata, &meta))
+	err := errors.Join(json.Unmarshal([]byte(r.args), &a), json.Unmarshal([]byte(r.metadata), &meta))
 	if a.Version != rowVersion {
 		err = fmt.Errorf("it has version %d, and this release reads version %d", a.Version, rowVersion)
 	}
@@ -136,51 +162,47 @@ func decode(job *rivertype.JobRow) (tasks.Record, error) {
 		err = fmt.Errorf("tasks: the stored task cannot be read: %w", err)
 	}
 
-	rec := tasks.Record{
-		Info: tasks.Info{
-			ID: job.ID, Kind: strings.TrimPrefix(job.Kind, kindPrefix), Key: meta.Key, State: tasks.Waiting,
-			EnqueuedAt: job.CreatedAt, DueAt: job.ScheduledAt,
-			Attempts: meta.Progress.Attempts, Errors: meta.Progress.Errors,
-		},
-		TraceParent: meta.TraceParent, Checkpoint: meta.Progress.Checkpoint, Lost: meta.Lost != nil,
+	queue, p := r.queue(), meta.Progress
+	rec := engine.Record{
+		ID: r.id, Kind: queue.Kind, Key: meta.Key, State: engine.Waiting, Payload: rawJSON(a.Payload), Result: rawJSON(meta.Result),
+		EnqueuedAt: timeOf(r.created), DueAt: timeOf(r.due), StartedAt: timeOf(r.started), FinishedAt: timeOf(r.finished),
+		Attempts: p.Attempts, Errors: p.Errors, Checkpoint: p.Checkpoint,
+		TraceParent: meta.TraceParent, Lost: meta.Lost != nil, Suspect: queue.Suspect, SupersededBy: meta.SupersededBy,
 	}
-	if a.Payload != "" {
-		rec.Payload = json.RawMessage(a.Payload)
+	if len(p.Errors) > 0 {
+		rec.ErrorGroup = p.Errors[len(p.Errors)-1].Message
 	}
-	if job.AttemptedAt != nil {
-		rec.StartedAt = *job.AttemptedAt
-	}
-	if job.FinalizedAt != nil {
-		rec.FinishedAt = *job.FinalizedAt
-	}
-	switch job.State {
-	case rivertype.JobStateRunning:
-		rec.State = tasks.Running
-	case rivertype.JobStateCompleted:
-		rec.State, rec.Outcome = tasks.Succeeded, attempt.Succeeded
+	rec.ErrorGroup = cmp.Or(p.ErrorGroup, rec.ErrorGroup)
+	switch r.state {
+	case riverStates[engine.Running]:
+		rec.State = engine.Running
+	case riverStates[engine.Succeeded]:
+		rec.State, rec.Outcome = engine.Succeeded, attempt.Succeeded
 		rec.Attempts++
-	case rivertype.JobStateCancelled:
-		rec.State, rec.Outcome = tasks.Canceled, attempt.Canceled
-	case rivertype.JobStateDiscarded:
-		rec.State, rec.Outcome = tasks.Failed, attempt.Exhausted
-		if meta.Progress.Rejected {
+	case riverStates[engine.Canceled]:
+		rec.State, rec.Outcome = engine.Canceled, attempt.Canceled
+	case riverStates[engine.Failed]:
+		rec.State, rec.Outcome = engine.Failed, attempt.Exhausted
+		if p.Rejected {
 			rec.Outcome = attempt.Rejected
 		}
-	default:
 	}
 	return rec, err
 }
 
-// describe is decode for showing a task: a damaged one is listed, with the
-// damage as its last error.
-func describe(job *rivertype.JobRow) tasks.Record {
-	rec, err := decode(job)
-	if err != nil && rec.State != tasks.Failed {
-		rec.Errors = append(rec.Errors, damage(rec, err))
+func rawJSON(text string) json.RawMessage {
+	if text == "" {
+		return nil
 	}
-	return rec
+	return json.RawMessage(text)
 }
 
-func damage(rec tasks.Record, err error) tasks.Failure {
-	return tasks.Failure{Attempt: rec.Attempts, At: rec.StartedAt, Message: err.Error()}
+// describe is decode for showing a task: a damaged one is listed, with the
+// damage as its last error.
+func (r *row) describe() engine.Record {
+	rec, err := r.decode()
+	if err != nil && rec.State != engine.Failed {
+		rec.Errors = append(rec.Errors, engine.Failure{Attempt: rec.Attempts, At: rec.StartedAt, Message: err.Error()})
+	}
+	return rec
 }
