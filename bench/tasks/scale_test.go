@@ -111,7 +111,6 @@ func scale(b *testing.B, engine tasks.Engine, sizes []int, exec func(string) err
 			{"list-finished", list(tasks.Filter{State: tasks.Succeeded}, true)},
 			{"list-kind-finished", list(tasks.Filter{Kind: "done", State: tasks.Finished}, true)},
 			{"kinds", func() error { _, err := sched.Kinds(ctx); return err }},
-			{"backlog", func() error { _, err := engine.Backlog(ctx); return err }},
 			{"page-overview", get("/")},
 			{"page-finished", get("/tasks?state=finished")},
 			{"page-rare-kind", get("/tasks?kind=rare")},
