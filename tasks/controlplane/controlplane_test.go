@@ -1,17 +1,13 @@
 package controlplane_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,68 +16,7 @@ import (
 	"github.com/retry/retry/tasks/controlplane"
 )
 
-type invoice struct {
-	Number string `json:"number"`
-	Card   string `json:"card"`
-}
-
-func (i invoice) Key() string { return i.Number }
-
-// A site is a control plane under /ops/, with one task that waits.
-type site struct {
-	*testing.T
-	url      string
-	sched    *tasks.Scheduler
-	invoices *tasks.Task[invoice]
-	id       int64
-}
-
-func allowing(actions ...controlplane.Action) controlplane.Option {
-	return controlplane.WithAuthorizer(func(_ *http.Request, asked controlplane.Action) bool {
-		return slices.Contains(actions, asked)
-	})
-}
-
-func newSite(t *testing.T, options ...controlplane.Option) *site {
-	s := &site{T: t, sched: tasks.New(tasks.Memory())}
-	s.invoices = tasks.Register(s.sched, "invoice", func(context.Context, invoice) error { return nil })
-	info, err := s.invoices.EnqueueAfter(t.Context(), invoice{"A-1", "4111-secret"}, time.Hour)
-	require.NoError(t, err)
-	server := httptest.NewServer(http.StripPrefix("/ops", controlplane.New(s.sched, options...)))
-	t.Cleanup(server.Close)
-	s.url, s.id = server.URL+"/ops/", info.ID
-	return s
-}
-
-// send follows redirects, and returns the status, the body and where it ended.
-func (s *site) send(method, path, body string, header ...string) (status int, text, end string) {
-	req, err := http.NewRequestWithContext(s.Context(), method, s.url+strings.ReplaceAll(path, "ID", fmt.Sprint(s.id)), strings.NewReader(body))
-	require.NoError(s, err)
-	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	if len(header) > 0 {
-		req.Header.Set(header[0], header[1])
-	}
-	resp, err := http.DefaultClient.Do(req)
-	require.NoError(s, err)
-	defer resp.Body.Close()
-	data, err := io.ReadAll(resp.Body)
-	require.NoError(s, err)
-	return resp.StatusCode, string(data), resp.Request.URL.RequestURI()
-}
-
-func (s *site) get(path string) string {
-	status, text, _ := s.send(http.MethodGet, path, "")
-	require.Equal(s, http.StatusOK, status, text)
-	return text
-}
-
-func (s *site) state() tasks.State {
-	info, err := s.sched.Get(s.Context(), s.id)
-	require.NoError(s, err)
-	return info.State
-}
-
-var views = []string{"", "tasks", "task?id=ID", "api/kinds", "api/tasks", "api/task?id=ID"}
+var views = []string{"", "tasks", "task?id=ID", "api/kinds", "api/tasks", "api/task?id=ID", "tasks?kind=invoice&state=waiting"}
 
 func TestByDefaultItIsReadOnlyAndHidesPayloads(t *testing.T) {
 	s := newSite(t)
@@ -91,7 +26,10 @@ func TestByDefaultItIsReadOnlyAndHidesPayloads(t *testing.T) {
 		assert.NotContains(t, text, "secret")
 		assert.NotContains(t, text, `method="post"`)
 	}
-	for _, path := range []string{"cancel?id=ID", "run-now?id=ID", "retry?id=ID", "enqueue?kind=invoice"} {
+	for _, path := range []string{
+		"cancel?id=ID", "run-now?id=ID", "retry?id=ID", "dismiss?id=ID", "enqueue?kind=invoice", "pause?kind=invoice", "resume?kind=invoice",
+		"retry-all?state=failed&count=1&until=0s", "cancel-all?state=waiting&count=1&until=0s", "dismiss-all?state=failed&count=1&until=0s",
+	} {
 		for _, prefix := range []string{"", "api/"} {
 			status, _, _ := s.send(http.MethodPost, prefix+path, "{}")
 			assert.Equal(t, http.StatusForbidden, status, prefix+path)
@@ -130,9 +68,16 @@ func TestChangesNeedAPostFromTheSameOrigin(t *testing.T) {
 
 func TestRedirectsStayUnderThePrefix(t *testing.T) {
 	s := newSite(t, allowing(controlplane.Cancel))
-	_, _, end := s.send(http.MethodPost, "cancel?id=ID", "")
-	assert.Equal(t, fmt.Sprintf("/ops/task?id=%d&done=cancel", s.id), end)
-	_, _, end = s.send(http.MethodGet, "tasks/?state=failed", "")
+	for back, want := range map[string]string{
+		"./tasks?state=waiting&live=1": "/ops/tasks?live=1&state=waiting&notice=",
+		"":                             "/ops/?notice=",
+		"/other":                       "/ops/?notice=",
+		"./../other":                   "/ops/?notice=",
+	} {
+		_, _, end := s.send(http.MethodPost, "cancel?id=ID&back="+url.QueryEscape(back), "")
+		assert.True(t, strings.HasPrefix(end, want), "%q led to %s", back, end)
+	}
+	_, _, end := s.send(http.MethodGet, "tasks/?state=failed", "")
 	assert.Equal(t, "/ops/tasks?state=failed", end)
 	s.url = strings.TrimSuffix(s.url, "/")
 	_, _, end = s.send(http.MethodGet, "?live=1", "")
@@ -141,23 +86,31 @@ func TestRedirectsStayUnderThePrefix(t *testing.T) {
 	server := httptest.NewServer(http.StripPrefix("/a/b/", controlplane.New(s.sched)))
 	defer server.Close()
 	s.url = server.URL + "/a/b/"
-	for _, path := range append(views, "style.css") {
+	for _, path := range append(views, "style.css", "live.js") {
 		assert.NotEmpty(t, s.get(path))
 	}
 }
 
 func TestMistakesGetTheirStatusAndCause(t *testing.T) {
-	s := newSite(t, allowing(controlplane.Enqueue, controlplane.Retry))
+	s := newSite(t, allowingAll)
 	for _, c := range []struct {
 		method, path, body string
 		status             int
 		cause              string
 	}{
 		{"GET", "api/task?id=x", "", 400, "whole number"},
-		{"GET", "task?id=999", "", 404, "not found"},
+		{"GET", "task?id=0", "", 404, "not found"},
 		{"GET", "enqueue?kind=nothing", "", 404, "nothing"},
 		{"GET", "api/tasks?state=asleep", "", 400, "asleep"},
 		{"GET", "tasks?after=nonsense", "", 400, "invalid"},
+		{"GET", "api/tasks?since=yesterday", "", 400, "how long ago"},
+		{"GET", "api/retry-all?state=succeeded", "", 400, "[canceled failed waiting]"},
+		{"GET", "dismiss-all", "", 400, "[canceled failed]"},
+		{"POST", "api/cancel-all?state=waiting", "", 400, "GET this address first"},
+		{"POST", "api/pause?kind=invoce", "", 404, "invoce"},
+		{"POST", "api/run-now?kind=invoice", "", 404, "no periodic kind"},
+		{"POST", "api/run-now", "", 400, "give the id"},
+		{"POST", "api/dismiss?id=ID", "", 409, "conflict"},
 		{"POST", "api/retry?id=ID", "", 409, "conflict"},
 		{"POST", "api/enqueue?kind=nothing", "{}", 404, "nothing"},
 		{"POST", "api/enqueue?kind=invoice", `{"numbr": "1"}`, 400, "numbr"},
@@ -196,25 +149,11 @@ func TestListsFilterAndPage(t *testing.T) {
 	assert.Equal(t, []string{"B 0 "}, keys("state=+Finished"))
 	assert.Equal(t, []string{"B 3 "}, keys("key=B+3+"))
 	assert.Equal(t, []string{"A-1"}, keys("key=+A-1%0D%0A"))
+	assert.Equal(t, []string{"B 4 "}, keys("search=+b+4%0D%0A"))
 	assert.Empty(t, keys("kind=other"))
+	assert.Contains(t, s.get("api/tasks?limit=2&state=waiting"), `"total":6`)
+	assert.Contains(t, s.get("tasks?limit=2&state=waiting"), "<h1>6 waiting tasks</h1>")
+	for _, search := range []string{"ID", "%23ID", "+%23+ID+"} {
+		assert.Contains(t, s.get("tasks?search="+search), "A-1", "a task is found by its number")
+	}
 }
-
-func ExampleNew() {
-	sched := tasks.New(tasks.Memory())
-	isOperator := func(r *http.Request) bool { return r.Context().Value(operatorKey{}) != nil }
-
-	mux := http.NewServeMux()
-	mux.Handle("/ops/", http.StripPrefix("/ops", controlplane.New(sched,
-		controlplane.WithAuthorizer(func(r *http.Request, action controlplane.Action) bool {
-			return isOperator(r) && action != controlplane.ViewPayloads
-		}),
-	)))
-
-	response := httptest.NewRecorder()
-	mux.ServeHTTP(response, httptest.NewRequest(http.MethodPost, "/ops/api/cancel?id=1", nil))
-	fmt.Print(response.Code, " ", response.Body)
-	// Output: 403 {"error":"not authorized to cancel"}
-}
-
-// operatorKey is what a program's login would put in a request's context.
-type operatorKey struct{}

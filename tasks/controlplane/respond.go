@@ -2,9 +2,11 @@ package controlplane
 
 import (
 	"bytes"
+	"context"
 	"embed"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"html/template"
 	"net/http"
 	"strings"
@@ -14,16 +16,77 @@ import (
 )
 
 var (
-	//go:embed style.css
-	static embed.FS
-	//go:embed templates
-	templateFiles embed.FS
+	//go:embed static templates
+	files embed.FS
 
-	templates = template.Must(template.New("").Funcs(wording).ParseFS(templateFiles, "templates/*.html"))
+	templates = template.Must(template.New("").Funcs(formats).ParseFS(files, "templates/*.html"))
+
+	errForbidden = errors.New("not authorized")
 )
 
-// describe returns the status and the message for err.
-func describe(err error) (status int, message string) {
+// A view does what a request asks for, and returns the data for a page or for JSON.
+type view[T any] func(*http.Request) (T, error)
+
+func authorized[T any](p *plane, action Action, v view[T]) view[T] {
+	return func(r *http.Request) (data T, err error) {
+		if !p.allow(r, action) {
+			return data, fmt.Errorf("%w to %s", errForbidden, action)
+		}
+		return v(r)
+	}
+}
+
+// change is [authorized] for a view that changes tasks, and so outdates the caches.
+func change[T any](p *plane, action Action, v view[T]) view[T] {
+	return authorized(p, action, func(r *http.Request) (T, error) {
+		defer p.counts.expire()
+		defer p.groups.expire()
+		return v(r)
+	})
+}
+
+func api[T any](p *plane, v view[T]) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		encoder := json.NewEncoder(w)
+		data, err := v(r)
+		if err != nil {
+			status, message := p.describe(r, err)
+			w.WriteHeader(status)
+			_ = encoder.Encode(map[string]string{"error": message})
+			return
+		}
+		_ = encoder.Encode(data)
+	}
+}
+
+func page[T any](p *plane, name string, v view[T]) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		data, err := v(r)
+		if err != nil {
+			p.renderError(w, r, err)
+			return
+		}
+		render(p, w, r, http.StatusOK, name, data)
+	}
+}
+
+// form serves a button. It makes the change and sends the browser back to where
+// it came from, so that a reload repeats nothing.
+func form(p *plane, action Action, press view[notice]) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		done, err := change(p, action, press)(r)
+		if err != nil {
+			p.renderError(w, r, err)
+			return
+		}
+		redirect(w, done.addTo(backFrom(r.URL.Query())))
+	}
+}
+
+// describe returns the status and the message for err. A database's own words
+// name its host and user, so they go to the log instead.
+func (p *plane) describe(r *http.Request, err error) (status int, message string) {
 	switch {
 	case errors.Is(err, errForbidden):
 		status = http.StatusForbidden
@@ -33,54 +96,44 @@ func describe(err error) (status int, message string) {
 		status = http.StatusBadRequest
 	case errors.Is(err, tasks.ErrNotFound):
 		status = http.StatusNotFound
-	case errors.Is(err, tasks.ErrConflict), errors.Is(err, tasks.ErrRunning):
+	case isConflict(err):
 		status = http.StatusConflict
 	default:
-		status = http.StatusInternalServerError
+		return http.StatusServiceUnavailable, p.describeOutage(r, err)
 	}
 	return status, strings.TrimPrefix(errtext.Message(err), "tasks: ")
 }
 
-func api[T any](v view[T]) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		data, err := v(r)
-		if err != nil {
-			status, message := describe(err)
-			w.WriteHeader(status)
-			_ = json.NewEncoder(w).Encode(map[string]string{"error": message})
-			return
-		}
-		_ = json.NewEncoder(w).Encode(data)
+func (p *plane) describeOutage(r *http.Request, err error) string {
+	p.log(r, err)
+	message := "The database cannot be reached, or refused the query. The server's log has the details."
+	if errors.Is(err, context.DeadlineExceeded) || r.Context().Err() != nil {
+		message = "The database did not answer in time. It may be overloaded, or a table may be locked."
+	}
+	if r.Method == http.MethodPost {
+		message += " The change may or may not have been made."
+	}
+	return message
+}
+
+func (p *plane) log(r *http.Request, err error) {
+	if !errors.Is(r.Context().Err(), context.Canceled) { // else the visitor has left
+		p.logger.ErrorContext(r.Context(), "controlplane: a request failed", "method", r.Method, "path", r.URL.Path, "error", errtext.Message(err))
 	}
 }
 
-func page[T any](p *plane, name string, v view[T]) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		data, err := v(r)
-		if err != nil {
-			renderError(p, w, r, err)
-			return
-		}
-		if r.URL.Query().Has("live") {
-			w.Header().Set("Refresh", "2")
-		}
-		render(p, w, r, http.StatusOK, name, data)
-	}
+func isConflict(err error) bool {
+	return errors.Is(err, tasks.ErrConflict) || errors.Is(err, tasks.ErrRunning)
 }
 
-func renderError(p *plane, w http.ResponseWriter, r *http.Request, err error) {
-	status, message := describe(err)
+func (p *plane) renderError(w http.ResponseWriter, r *http.Request, err error) {
+	status, message := p.describe(r, err)
 	render(p, w, r, status, "error", struct{ Title, Message string }{http.StatusText(status), message})
 }
 
 func render[T any](p *plane, w http.ResponseWriter, r *http.Request, status int, name string, data T) {
-	v := visit{Page: name, query: r.URL.Query(), May: map[Action]bool{}}
-	for _, action := range []Action{ViewPayloads, RunNow, Enqueue, Retry, Cancel} {
-		v.May[action] = p.allow(r, action)
-	}
 	var html bytes.Buffer
-	if err := templates.ExecuteTemplate(&html, name+".html", scoped[T]{v, data}); err != nil {
+	if err := templates.ExecuteTemplate(&html, name+".html", pageData[T]{p.newPageInfo(r, name), data}); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

@@ -1,37 +1,24 @@
 // Controlplane serves the control plane on loopback, over tasks that keep
-// arriving, failing and being retried.
+// arriving, failing and being retried. Its start page switches an outage on and off.
 package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
-	"math/rand/v2"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"time"
 
-	"github.com/retry/retry"
-	"github.com/retry/retry/backoff"
-	"github.com/retry/retry/rules"
 	"github.com/retry/retry/tasks"
 	"github.com/retry/retry/tasks/controlplane"
+	"github.com/retry/retry/tasks/sqlite"
 )
-
-type invoice struct {
-	Number string `json:"number"`
-	Cents  int    `json:"cents"`
-}
-
-func (i invoice) Key() string { return i.Number }
-
-type export struct {
-	Table string `json:"table"`
-}
 
 func main() {
 	port := flag.String("port", "8080", "the port on loopback; 0 picks a free one")
@@ -44,72 +31,66 @@ func main() {
 func run(port string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	sched := tasks.New(tasks.Memory(), tasks.WithGracePeriod(time.Second))
-	if err := register(sched); err != nil {
+	dir, err := os.MkdirTemp("", "controlplane")
+	if err != nil {
 		return err
 	}
+	defer os.RemoveAll(dir)
+	engine, err := sqlite.Open(ctx, filepath.Join(dir, "tasks.db"))
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
 
-	// A real program asks its own login who this is.
-	everyone := func(*http.Request, controlplane.Action) bool { return true }
-	mux := http.NewServeMux()
-	mux.Handle("/ops/", http.StripPrefix("/ops", controlplane.New(sched, controlplane.WithAuthorizer(everyone))))
-
+	sched := tasks.New(engine, tasks.WithGracePeriod(time.Second), tasks.WithLogger(slog.New(slog.DiscardHandler)))
+	handler, err := newDemo(sched)
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", port))
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 	defer server.Close()
 	go func() { _ = server.Serve(listener) }()
-	fmt.Printf("http://%s/ops/\n", listener.Addr())
+	fmt.Printf("The control plane: http://%[1]s/ops/\nThe outage switch: http://%[1]s/\n", listener.Addr())
 	return sched.Run(ctx)
 }
 
-func register(sched *tasks.Scheduler) error {
-	invoices := tasks.Register(sched, "invoice", charge,
-		tasks.WithPolicy(retry.New(rules.MaxAttempts(4), backoff.Exponential(2*time.Second, time.Minute).EqualJitter())))
-	exports := tasks.Register(sched, "export", func(ctx context.Context, _ export) error { return work(ctx, 40*time.Second) })
+// startPage is filled with the state of the outage, and then with the other state.
+const startPage = `<!doctype html>
+<html lang="en">
+<title>Demo</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="stylesheet" href="ops/style.css">
+<main>
+  <div class="heading"><h1>The outage is %s</h1></div>
+  <p>During it the payment gateway and the mail server refuse every call.</p>
+  <form class="buttons" method="post" action="outage">
+    <button class="primary" name="turn" value="%[2]s">Turn it %[2]s</button>
+    <a class="button" href="ops/?live=1" target="_blank">Open the control plane</a>
+  </form>
+</main>`
 
-	tasks.Periodic(sched, "take-orders", tasks.Every(2*time.Second), func(ctx context.Context) error {
-		for range 3 {
-			order := invoice{Number: fmt.Sprintf("INV-%06d", rand.N(1_000_000)), Cents: 100 + rand.N(20_000)}
-			if _, err := invoices.EnqueueAfter(ctx, order, rand.N(4*time.Second)); err != nil {
-				return err
-			}
+func newDemo(sched *tasks.Scheduler) (http.Handler, error) {
+	var s shop
+	mux := http.NewServeMux()
+
+	// A real program asks its own login who this is.
+	everyone := func(*http.Request, controlplane.Action) bool { return true }
+	mux.Handle("/ops/", http.StripPrefix("/ops", controlplane.New(sched, controlplane.WithAuthorizer(everyone))))
+
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		now, other := "off", "on"
+		if s.outage.Load() {
+			now, other = other, now
 		}
-		if rand.N(6) > 0 {
-			return nil
-		}
-		_, err := exports.Enqueue(ctx, export{Table: "invoices"})
-		return err
+		fmt.Fprintf(w, startPage, now, other)
 	})
-
-	nightly, err := tasks.Cron("CRON_TZ=UTC 30 2 * * *")
-	if err != nil {
-		return err
-	}
-	tasks.Periodic(sched, "nightly-report", nightly, func(ctx context.Context) error { return work(ctx, 3*time.Second) })
-	return nil
-}
-
-func charge(ctx context.Context, i invoice) error {
-	if err := work(ctx, rand.N(1500*time.Millisecond)); err != nil {
-		return err
-	}
-	switch {
-	case i.Cents%7 == 0:
-		return retry.Permanent(errors.New("card declined: insufficient funds"))
-	case rand.N(5) < 2:
-		return errors.New("payment gateway: 503 Service Unavailable")
-	}
-	return nil
-}
-
-func work(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	mux.HandleFunc("POST /outage", func(w http.ResponseWriter, r *http.Request) {
+		s.outage.Store(r.FormValue("turn") == "on")
+		http.Redirect(w, r, "/", http.StatusSeeOther)
+	})
+	return http.NewCrossOriginProtection().Handler(mux), s.register(sched)
 }

@@ -5,26 +5,37 @@ import (
 	"encoding/json"
 	"fmt"
 	"html/template"
-	"slices"
+	"strconv"
 	"time"
 
 	"github.com/retry/retry/internal/durations"
-	"github.com/retry/retry/tasks"
 )
 
-// wording holds the functions with which templates put values into words. All
+// formats holds the functions with which templates put values into words. All
 // return plain text, for html/template to escape.
-var wording = template.FuncMap{
+var formats = template.FuncMap{
 	"ago":     ago,
 	"exact":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 	"seconds": func(s float64) string { return roughly(time.Duration(s * float64(time.Second))) },
 	"clip":    clip,
 	"indent":  indent,
-	"newestFirst": func(failures []tasks.Failure) []tasks.Failure {
-		failures = slices.Clone(failures)
-		slices.Reverse(failures)
-		return failures
-	},
+	"commas":  commas,
+	"plural":  plural,
+}
+
+// commas writes a count in groups of three digits.
+func commas(n int64) string {
+	if n < 1000 {
+		return strconv.FormatInt(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", commas(n/1000), n%1000)
+}
+
+func plural(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return commas(n) + " " + noun
 }
 
 func ago(t time.Time) string {
