@@ -55,7 +55,11 @@ func NewDateFormat(pattern string, zone *time.Location) (DateFormat, error) {
 	case zone == nil:
 		return DateFormat{}, errors.New("it has no offset, so it needs the time zone of the engine's JVM")
 	}
-	return DateFormat{layout: layout.String(), zone: zone}, nil
+	f := DateFormat{layout: layout.String(), zone: zone}
+	if _, err := f.Parse(f.example()); err != nil {
+		return DateFormat{}, errors.New("its fields cannot be told apart")
+	}
+	return f, nil
 }
 
 // Format returns t as the engine reads it.
@@ -67,8 +71,11 @@ func (f DateFormat) Format(t time.Time) string {
 func (f DateFormat) Parse(text string) (time.Time, error) {
 	t, err := time.ParseInLocation(cmp.Or(f.layout, DateLayout), text, cmp.Or(f.zone, time.UTC))
 	if err != nil {
-		return t, fmt.Errorf("the engine wrote the date %.40q, where the form %s was expected; give its pattern to camunda.WithDateFormat",
-			text, f.Format(time.Date(2006, 1, 2, 15, 4, 5, 0, cmp.Or(f.zone, time.UTC))))
+		return t, fmt.Errorf("the engine wrote the date %.40q, where the form %s was expected; give its pattern to camunda.WithDateFormat", text, f.example())
 	}
 	return t, nil
+}
+
+func (f DateFormat) example() string {
+	return f.Format(time.Date(2006, 1, 2, 15, 4, 5, 0, cmp.Or(f.zone, time.UTC)))
 }

@@ -36,6 +36,7 @@ func TestAJavaPatternWritesAndReadsItsDates(t *testing.T) {
 func TestAPatternThatCannotHoldATimeIsRefused(t *testing.T) {
 	for pattern, why := range map[string]string{
 		"yyyy-MM-dd'T'HH:mm:ss":  "needs the time zone",
+		"HH:mm:ss.dd.MM.yyyyZ":   "cannot be told apart",
 		"yyyy-MM-dd":             "lacks HH",
 		"":                       "lacks yyyy",
 		"yyyy-MM-dd hh:mm:ssZ":   `"h" is not supported`,
