@@ -257,3 +257,19 @@ func TestAPostWhoseWorkerLostItsTaskIsNotSentAgain(t *testing.T) {
 		assert.Len(s, service.seen(), 1)
 	})
 }
+
+func TestALongTextInputFailsInTheEngineAndOtherTypesDoNot(t *testing.T) {
+	onStages(t, func(s *stage) {
+		s.deploy(s.key, "R0/PT1S", input("payload", "${body}"))
+		start := func(value camundatest.Value) error {
+			value.Info = map[string]any{"transient": true} // so that only the input is stored
+			_, err := s.engine.StartInstance(s.Context(), s.key, map[string]any{"body": value})
+			return err
+		}
+		long := strings.Repeat("x", 4004)
+		assert.NoError(s, start(camundatest.Value{Type: "String", Value: long[:4000]}))
+		assert.Error(s, start(camundatest.Value{Type: "String", Value: long}))
+		assert.NoError(s, start(camundatest.Value{Type: "Bytes", Value: []byte(long)}))
+		assert.NoError(s, start(camundatest.Value{Value: map[string]string{"text": long}}))
+	})
+}
