@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/retry/retry"
 	"github.com/retry/retry/internal/durations"
+	"github.com/retry/retry/internal/panics"
 )
 
 // An Attempt makes one try under ctx, and must return soon after ctx ends. n is
@@ -74,7 +74,7 @@ type race[T any] struct {
 	closed   bool // no more hedges start
 	hedges   []*entrant[T]
 	winner   *entrant[T]
-	panicked *retry.PanicError
+	panicked error
 }
 
 // An entrant is one attempt in a race.
@@ -109,18 +109,15 @@ func (r *race[T]) hedge() {
 	if e == nil {
 		return
 	}
-	defer r.running.Done()
-	var err error
-	defer func() {
-		if !e.returned {
-			var p *retry.PanicError
-			if !errors.As(err, &p) {
-				p = &retry.PanicError{Value: "runtime.Goexit was called"}
-			}
-			r.abort(p)
+	panics.Guard(func() error {
+		r.run(ctx, e, n)
+		return nil
+	}, func(panicked error) {
+		if panicked != nil {
+			r.abort(panicked)
 		}
-	}()
-	err = retry.Catch(ctx, func(context.Context) error { r.run(ctx, e, n); return nil })
+		r.running.Done()
+	})
 }
 
 // enter adds a hedge to the race, or returns a nil entrant.
@@ -147,7 +144,7 @@ func (r *race[T]) enter() (ctx context.Context, e *entrant[T], n int) {
 }
 
 // abort cancels all attempts, because one has panicked.
-func (r *race[T]) abort(panicked *retry.PanicError) {
+func (r *race[T]) abort(panicked error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.close()
