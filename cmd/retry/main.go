@@ -24,6 +24,7 @@ type subcommand struct {
 var subcommands = []subcommand{
 	{"explain", "[flags] POLICY", "print what a policy does in an outage", explain},
 	{"run", "[flags] -- COMMAND [ARG...]", "run a command until it succeeds", run},
+	{"connect", "-engine URL -allow ORIGINS [flags]", "serve http-connector to a Camunda 7 engine", connect},
 }
 
 const policyHelp = `
