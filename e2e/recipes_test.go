@@ -26,6 +26,7 @@ import (
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/feign"
+	"github.com/retry/retry/hedge"
 	"github.com/retry/retry/internal/pgtest"
 	"github.com/retry/retry/listeners"
 	"github.com/retry/retry/retrytest"
@@ -267,4 +268,24 @@ func TestRecipeIdempotencyKeys(t *testing.T) {
 	var total int
 	require.NoError(t, db.QueryRow(ctx, "SELECT sum(cents) FROM charge").Scan(&total))
 	assert.Equal(t, 520, total)
+}
+
+func Example_fromFailsafe() {
+	ctx, failures := context.Background(), 1
+	quote := func(context.Context) (float64, error) {
+		if failures--; failures >= 0 {
+			return 0, errors.New("busy")
+		}
+		return 1.08, nil
+	}
+
+	quotes := retry.NewDependency("quotes", retry.MaxInFlight(50))
+	policy := retry.New(rules.MaxAttempts(4), backoff.Exponential(100*time.Millisecond, 2*time.Second).Jitter(0.25)).
+		WithAttemptTimeout(time.Second).
+		WithDependency(quotes)
+	h := hedge.New()
+
+	price, err := retry.DoValue(ctx, policy, hedge.Wrap(h, quote))
+	fmt.Println(price, err, quotes.Status().Health)
+	// Output: 1.08 <nil> healthy
 }

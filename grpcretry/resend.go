@@ -25,6 +25,7 @@ type call struct {
 	driver.Call
 	callOptions
 	method string
+	resent bool // an attempt has followed one that reached a server
 }
 
 // A result is how an attempt ended.
@@ -65,8 +66,8 @@ func (c *call) finish(ctx context.Context, r result, verdict driver.Verdict) dri
 		// A refusal that the policy does not name stays unmarked, as an outer
 		// policy may well start over after one.
 		d.Err = c.markUnsafe(d.Err)
-	case d.Outcome == attempt.Retrying && !r.unsent:
-		c.perAttempt = withoutBuiltInRetries(c.perAttempt)
+	case d.Outcome == attempt.Retrying && !r.unsent && !c.resent:
+		c.perAttempt, c.resent = withoutBuiltInRetries(c.perAttempt), true
 	}
 	return d
 }
@@ -132,6 +133,9 @@ func retryDelay(s *status.Status) time.Duration {
 // that its service config allows. Only the text says so. A server's message
 // cannot pass for it, as that follows "rpc error".
 func builtInRetriesExhausted(err error) bool {
+	if _, plain := err.(statusError); plain { //nolint:errorlint // gRPC wraps the status to say it
+		return false
+	}
 	own, _, _ := strings.Cut(err.Error(), "rpc error")
 	return strings.Contains(own, "max retries exhausted")
 }

@@ -13,10 +13,9 @@ import (
 )
 
 func (i *interceptor) unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	var c call
-	c.method, c.policy = method, i.policy
-	c.read(opts)
-	c.Call = driver.Begin(driver.Of(c.policy), i.driverOptions(cc))
+	given := callOptions{policy: i.policy}
+	given.read(opts)
+	c := call{Call: driver.Begin(driver.Of(given.policy), i.driverOptions(cc)), callOptions: given, method: method}
 	defer c.Abandon()
 
 	rpc := unaryRPC{method, req, cc, invoker}

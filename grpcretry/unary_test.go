@@ -309,3 +309,14 @@ func TestRules(t *testing.T) {
 	assert.Panics(t, func() { grpcretry.WithHedge(nil) })
 	assert.Panics(t, func() { grpcretry.UnaryClientInterceptor(nil, grpcretry.Option{}) })
 }
+
+func TestOptionsDoNotPileUpOverAttempts(t *testing.T) {
+	var counts []int
+	intercept := grpcretry.UnaryClientInterceptor(retry.New(rules.MaxAttempts(10), backoff.None()))
+	err := intercept(t.Context(), get, nil, nil, nil, func(_ context.Context, _ string, _, _ any, _ *grpc.ClientConn, opts ...grpc.CallOption) error {
+		counts = append(counts, len(opts))
+		return errDown
+	})
+	require.ErrorIs(t, err, retry.ErrExhausted)
+	assert.Equal(t, counts[1], counts[9])
+}
