@@ -11,8 +11,11 @@ import (
 )
 
 const explainHelp = `Usage: retry explain [flags] POLICY
+       retry explain [flags] CRON
 
-Prints what POLICY does in an outage, if every attempt fails at once.
+Prints what POLICY does in an outage, if every attempt fails at once, and points
+out settings that have no effect. For a cron schedule such as '30 2 * * *', prints
+how it is read, and its next ticks.
 `
 
 // farthest is the number of retries that explain looks ahead.
@@ -22,7 +25,8 @@ func explain(args []string) int {
 	flags := newFlags("explain", explainHelp)
 	asJSON := flags.Bool("json", false, "print JSON, with times in seconds")
 	svgFile := flags.String("svg", "", "also draw the timeline in `FILE`")
-	rows := flags.Int("n", 20, "list at most this many `retries`")
+	rows := flags.Int("n", 20, "list at most this many `retries` or ticks")
+	from := flags.String("from", "", "list the ticks after this `TIME`, such as 2030-03-31 (default now)")
 
 	// Flags may follow the policy, whose words need no quotes.
 	var words []string
@@ -41,12 +45,22 @@ func explain(args []string) int {
 	if *rows < 1 || *rows > farthest {
 		return fail(statusUsage, fmt.Errorf("retry: -n is %d, and must be from 1 to %d", *rows, farthest))
 	}
-	policy, err := retry.Parse(strings.Join(words, " "))
+	text := strings.Join(words, " ")
+	switch isCron := resemblesCron.MatchString(text); {
+	case isCron && *svgFile != "":
+		return fail(statusUsage, errors.New("retry: -svg draws a policy, and this is a cron schedule"))
+	case isCron:
+		return explainCron(text, *from, *rows, *asJSON)
+	case *from != "":
+		return fail(statusUsage, errors.New("retry: -from is for a cron schedule, and this is a policy"))
+	}
+	policy, err := retry.Parse(text)
 	if err != nil {
 		return fail(statusUsage, err)
 	}
 
 	e := newExplanation(policy, *rows)
+	e.notes = idleSettings(text)
 	if *svgFile != "" {
 		err = os.WriteFile(*svgFile, []byte(e.svg()), 0o666)
 	}
@@ -65,6 +79,7 @@ func explain(args []string) int {
 type explanation struct {
 	retry.Preview
 	sentence, verdict string
+	notes             []string
 }
 
 func newExplanation(policy *retry.Policy, rows int) explanation {
@@ -116,12 +131,17 @@ func (e explanation) printJSON() error {
 	for i, r := range e.Retries {
 		rows[i] = row{r.Attempt, r.ShortestWait.Seconds(), r.LongestWait.Seconds(), r.EarliestStart.Seconds(), r.LatestStart.Seconds(), r.Certain}
 	}
+	return printJSON(struct {
+		Policy  string   `json:"policy"`
+		Bounded bool     `json:"bounded"`
+		Retries []row    `json:"retries"`
+		More    bool     `json:"more"`
+		Notes   []string `json:"notes,omitempty"`
+	}{e.sentence, e.Bounded, rows, e.More, e.notes})
+}
+
+func printJSON(v any) error {
 	out := json.NewEncoder(os.Stdout)
 	out.SetIndent("", "  ")
-	return out.Encode(struct {
-		Policy  string `json:"policy"`
-		Bounded bool   `json:"bounded"`
-		Retries []row  `json:"retries"`
-		More    bool   `json:"more"`
-	}{e.sentence, e.Bounded, rows, e.More})
+	return out.Encode(v)
 }

@@ -22,7 +22,7 @@ type subcommand struct {
 }
 
 var subcommands = []subcommand{
-	{"explain", "[flags] POLICY", "print what a policy does in an outage", explain},
+	{"explain", "[flags] POLICY|CRON", "print a policy's waits, or a schedule's ticks", explain},
 	{"run", "[flags] -- COMMAND [ARG...]", "run a command until it succeeds", run},
 	{"connect", "-engine URL -allow ORIGINS [flags]", "serve http-connector to a Camunda 7 engine", connect},
 }

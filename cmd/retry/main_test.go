@@ -96,6 +96,56 @@ func TestExplainPrintsJSON(t *testing.T) {
 		"shortest_wait_seconds": 1.5, "longest_wait_seconds": 1.5, "earliest_start_seconds": 1.5, "latest_start_seconds": 1.5}]}`, in.stdout.String())
 }
 
+func TestExplainPointsOutSettingsThatHaveNoEffect(t *testing.T) {
+	for policy, want := range map[string][]string{
+		"attempts=10 delay=100ms max-delay=30s":        {"max-delay has no effect, as the wait does not grow; add a multiplier, such as multiplier=2."},
+		"attempts=unlimited max-delay=30s jitter=full": {"max-delay has no effect, as the wait does not grow; add a multiplier, such as multiplier=2."},
+		"attempts=3 multiplier=2 max-delay=30s":        {"max-delay has no effect, as no wait would be longer."},
+		"attempts=2 multiplier=2":                      {"multiplier has no effect, as no wait is longer than the first."},
+		"attempts=9 multiplier=2 max-delay=1s":         {"multiplier has no effect, as no wait is longer than the first."},
+		"attempts=100 max-elapsed=10s":                 {"attempts has no effect, as max-elapsed ends the retries first."},
+		"delay=0 jitter=full":                          {"jitter has no effect, as there is no wait to vary."},
+		"attempts=1 delay=2s max-elapsed=1m":           {"delay has no effect, as nothing is retried.", "max-elapsed has no effect, as nothing is retried."},
+
+		"attempts=9 multiplier=2 max-delay=30s jitter=full max-elapsed=1h": nil,
+		"attempts=3 delay=1s multiplier=1 max-delay=0 jitter=none":         nil,
+		"attempts=1 attempt-timeout=1s":                                    nil,
+		"jitter=20% max-delay=1s":                                          nil,
+		"R3/PT1S":                                                          nil,
+	} {
+		in := invoke(t, "explain", policy)
+		require.Zero(t, in.status(), policy)
+		var notes []string
+		for line := range strings.Lines(in.stdout.String()) {
+			if note, ok := strings.CutPrefix(line, "Note: "); ok {
+				notes = append(notes, strings.TrimSpace(note))
+			}
+		}
+		assert.Equal(t, want, notes, policy)
+	}
+
+	in := invoke(t, "explain", "-json", "max-delay=30s")
+	require.Zero(t, in.status())
+	assert.Regexp(t, `"notes": \[\s+"Note: max-delay has no effect`, in.stdout.String())
+}
+
+func TestExplainListsASchedulesTicks(t *testing.T) {
+	in := invoke(t, "explain", "-n", "3", "-from", "2030-03-30 02:40", "CRON_TZ=Europe/Berlin */30 2 */2 * 0")
+	require.Zero(t, in.status(), in.stderr.String())
+	assert.Equal(t, `The fields are minute, hour, day of month, month and day of week. Times are in Europe/Berlin. Both kinds of day must match.
+
+Sun 2030-03-31 03:00:00 CEST
+Sun 2030-03-31 03:30:00 CEST
+Sun 2030-04-07 02:00:00 CEST
+...
+`, in.stdout.String())
+
+	in = invoke(t, "explain", "-json", "-from", "2030-01-01", "0 12 L 2 ? 2032")
+	require.Zero(t, in.status(), in.stderr.String())
+	assert.JSONEq(t, `{"schedule": "cron(0 12 l 2 ? 2032)", "ticks": ["2032-02-29T12:00:00Z"], "more": false,
+		"reading": "The fields are minute, hour, day of month, month, day of week and year, as AWS has them. Times are in UTC."}`, in.stdout.String())
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
 		"":                       "Usage:",
@@ -103,6 +153,10 @@ func TestMistakesAreNamed(t *testing.T) {
 		"explain":                "needs a policy",
 		"explain R3/P5M":         "for minutes write PT5M",
 		"explain -n 0 R3/PT5M":   "-n is 0",
+		"explain 0 0 9 ? * 2-6":  "write MON-FRI",
+		"explain -from x @daily": "-from is \"x\"",
+		"explain -svg f @daily":  "-svg draws a policy",
+		"explain 5m":             "not a policy",
 		"run":                    "needs a command",
 		"run -policy 5m -- true": "not a policy",
 		"run -on 1,300 -- true":  `"300" is not the status`,

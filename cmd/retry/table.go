@@ -13,10 +13,11 @@ import (
 
 const barWidth = 30
 
-// table returns the sentence, the schedule with a bar for each wait, and the verdict.
+// table returns the sentence, the schedule with a bar for each wait, the verdict and the notes.
 func (e explanation) table() string {
+	ending := strings.Join(append([]string{e.verdict}, e.notes...), "\n") + "\n"
 	if len(e.Retries) == 0 {
-		return e.sentence + "\n" + e.verdict + "\n"
+		return e.sentence + "\n" + ending
 	}
 	longest := time.Duration(1)
 	for _, r := range e.Retries {
@@ -42,7 +43,7 @@ func (e explanation) table() string {
 	if !e.Retries[len(e.Retries)-1].Certain {
 		b.WriteString("? only if the earlier waits leave time\n")
 	}
-	return b.String() + "\n" + e.verdict + "\n"
+	return b.String() + "\n" + ending
 }
 
 func span(lo, hi time.Duration) string {
