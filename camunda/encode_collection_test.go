@@ -2,6 +2,7 @@ package camunda_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"net/netip"
 	"slices"
@@ -48,7 +49,7 @@ func TestACollectionsTypeNamesItsElements(t *testing.T) {
 	} {
 		object := must(as[camunda.Object](c.value))
 		assert.Equal(t, c.class, strings.NewReplacer("java.util.Array", "", "java.util.LinkedHash", "", "java.util.", "", "java.lang.", "").Replace(object.TypeName))
-		assert.Equal(t, json.RawMessage(c.content), object.Value)
+		assert.Equal(t, c.content, fmt.Sprintf("%s", object.Value)) // as text, since 2 and 2.0 differ in Java
 	}
 	assert.Less(t, len(must(as[camunda.Object](deep)).TypeName), 2000, "Oracle's column holds no more")
 }

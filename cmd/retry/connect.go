@@ -52,7 +52,7 @@ func connect(args []string) int {
 	flags.IntVar(&f.concurrency, "concurrency", 64, "the most requests at once")
 	flags.StringVar(&f.health, "health", "", "serve GET /health at this `ADDRESS`, such as :8081 (default none)")
 	for _, kind := range credentialKinds {
-		flags.Func(kind.flag, fmt.Sprintf("`%s`: %s", kind.form, kind.help), func(text string) error {
+		flags.Func(kind.flag, fmt.Sprintf("for `%s`, %s", kind.form, kind.help), func(text string) error {
 			// It is checked later, because package flag would print a secret that was given by mistake.
 			f.credentials = append(f.credentials, originCredential{kind, text})
 			return nil
