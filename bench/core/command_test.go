@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"bytes"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -20,6 +21,13 @@ func BenchmarkCommand(b *testing.B) {
 		return func() error {
 			cmd := exec.Command(program, "run", "-policy", "R1/PT0S", "sh", "-c", "cat; rm tried || ! touch tried")
 			cmd.Dir, cmd.Stdin = filepath.Dir(program), bytes.NewReader(input)
+			return cmd.Run()
+		}
+	})
+	eachSize(b, "MiB_held_back", 1, func(n int) func() error {
+		return func() error {
+			cmd := exec.Command(program, "run", "head", "-c", strconv.Itoa(n<<20), "/dev/zero")
+			cmd.Stdout = io.Discard
 			return cmd.Run()
 		}
 	})

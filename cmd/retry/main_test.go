@@ -5,8 +5,10 @@ import (
 	"encoding/xml"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,6 +20,13 @@ import (
 func TestMain(m *testing.M) {
 	if os.Getenv("RETRY_TEST_AS_COMMAND") != "" {
 		main()
+	}
+	// Under nohup or &, commands would inherit that these are ignored. A handler
+	// is not inherited.
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
 	}
 	os.Exit(m.Run())
 }
