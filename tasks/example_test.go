@@ -131,21 +131,21 @@ func ExampleCron() {
 	// Mar 29 02:30 CEST
 }
 
-func ExampleWithClock() {
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
+func ExampleScheduler_RunDue() {
+	ctx := context.Background()
+	remind := func(_ context.Context, invoice Invoice) error {
+		fmt.Println("reminding of", invoice.Number)
+		return nil
+	}
 
 	clk := clock.NewMock()
 	sched := tasks.New(tasks.Memory(tasks.WithClock(clk)))
-	reminded := make(chan string)
-	reminders := tasks.Register(sched, "reminder", func(_ context.Context, invoice Invoice) error {
-		reminded <- invoice.Number
-		return nil
-	})
-	go func() { _ = sched.Run(ctx) }()
-
+	reminders := tasks.Register(sched, "reminder", remind)
 	_, _ = reminders.EnqueueAfter(ctx, Invoice{Number: "A-17"}, 30*24*time.Hour)
+
 	clk.Add(30 * 24 * time.Hour)
-	fmt.Println(<-reminded)
-	// Output: A-17
+	if err := sched.RunDue(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output: reminding of A-17
 }

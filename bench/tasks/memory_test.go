@@ -2,12 +2,15 @@ package tasks
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"runtime"
 	"testing"
 	"time"
 
 	"github.com/go-co-op/gocron/v2"
 
+	"github.com/retry/retry"
 	"github.com/retry/retry/tasks"
 )
 
@@ -34,6 +37,44 @@ func BenchmarkPending(b *testing.B) {
 				return err
 			}, func() { check(b, sched.Shutdown()) }
 		})
+	})
+}
+
+// BenchmarkMemory times the scheduler without a database: running 50,000 empty
+// tasks, canceling and retrying them, and grouping them once they have failed.
+func BenchmarkMemory(b *testing.B) {
+	const n = 50_000
+	timeTasks := func(name string, failure error, step func(*testing.B, *tasks.Scheduler, func())) {
+		b.Run(name+"/by=retry", func(b *testing.B) {
+			sched := tasks.New(tasks.Memory(), tasks.WithLogger(slog.New(slog.DiscardHandler)))
+			jobs := tasks.Register(sched, "job", func(context.Context, int) error { return failure })
+			step(b, sched, func() {
+				_, err := jobs.EnqueueMany(b.Context(), make([]int, n))
+				check(b, err)
+			})
+			perSecond(b, n*b.N, b.Elapsed())
+		})
+	}
+	timeTasks("enqueue_and_run", nil, func(b *testing.B, sched *tasks.Scheduler, fill func()) {
+		for b.Loop() {
+			fill()
+			check(b, sched.RunDue(b.Context()))
+		}
+	})
+	timeTasks("cancel_and_retry_all", nil, func(b *testing.B, sched *tasks.Scheduler, fill func()) {
+		for fill(); b.Loop(); {
+			_, cancelErr := sched.CancelAll(b.Context(), tasks.Filter{})
+			_, retryErr := sched.RetryAll(b.Context(), tasks.Filter{State: tasks.Canceled})
+			check(b, errors.Join(cancelErr, retryErr))
+		}
+	})
+	timeTasks("group_errors", retry.Permanent(errors.New("order 17: timeout")), func(b *testing.B, sched *tasks.Scheduler, fill func()) {
+		fill()
+		check(b, sched.RunDue(b.Context()))
+		for b.Loop() {
+			_, err := sched.ErrorGroups(b.Context(), tasks.Filter{})
+			check(b, err)
+		}
 	})
 }
 
