@@ -104,8 +104,9 @@ func (c *current) result() json.RawMessage {
 
 // Snooze returns an error by which a handler asks to be called again after d.
 // The task keeps its ID and its key, no attempt is used and no error recorded.
-// The policy's listeners and its dependency see a success.
-func Snooze(d time.Duration) error { return snoozeError(max(d, 0)) }
+// The policy's listeners and its dependency see a success. The error is
+// [retry.Permanent], so a policy inside the handler passes it on at once.
+func Snooze(d time.Duration) error { return retry.Permanent(snoozeError(max(d, 0))) }
 
 // Snoozed reports whether err is or wraps a [Snooze], and for how long.
 func Snoozed(err error) (time.Duration, bool) {

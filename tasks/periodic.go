@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/retry/retry/internal/argument"
@@ -108,14 +109,31 @@ func (r *runner) planTicks(ctx context.Context, starting bool) error {
 		}
 	}
 
+	return r.cancelRemovedTicks(ctx, ticks, starting)
+}
+
+// cancelRemovedTicks cancels the waiting ticks whose schedule this node lacks: at
+// its start, and later once no other node seems to have the schedule either.
+func (r *runner) cancelRemovedTicks(ctx context.Context, ticks []engine.Record, starting bool) error {
+	now := r.clock.Now()
+	kinds := sync.OnceValues(func() (map[string]engine.Kind, error) { return r.engine.Kinds(ctx) })
 	for _, tick := range ticks {
-		k := r.kinds[tick.Kind]
 		// One that has begun is unfinished work, which could not be put back.
-		removed := (k == nil || k.schedule == nil) && tick.StartedAt.IsZero()
-		if removed && (starting || r.clock.Since(tick.DueAt) > orphanAfter) {
-			if err := r.engine.Cancel(ctx, tick.ID); !settled(err) {
-				return err
+		if k := r.kinds[tick.Kind]; k != nil && k.schedule != nil || !tick.StartedAt.IsZero() {
+			continue
+		}
+		if !starting {
+			if now.Sub(tick.DueAt) <= orphanAfter {
+				continue
 			}
+			if stored, err := kinds(); err != nil {
+				return err
+			} else if !isNeglected(stored[tick.Kind], now) {
+				continue
+			}
+		}
+		if err := r.engine.Cancel(ctx, tick.ID); !settled(err) {
+			return err
 		}
 	}
 	return nil

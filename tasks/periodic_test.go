@@ -180,6 +180,21 @@ func TestATickCanceledFromAnotherProcessIsSkipped(t *testing.T) {
 	})
 }
 
+func TestPausedTicksCollapseAndAnotherServiceLeavesThemAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster()
+		other := tasks.New(c.engine)
+		tasks.Register(other, "other", func(context.Context, int) error { return nil })
+		start(t, other)
+		start(t, c.node(cron(t, "*/10 * * * *")))
+		require.NoError(t, other.Pause(t.Context(), "report"))
+		c.expect(t, 45)
+		require.Zero(t, count(t, other, tasks.Filter{State: tasks.Canceled}))
+		require.NoError(t, other.Resume(t.Context(), "report"))
+		c.expect(t, 55, 45, 50)
+	})
+}
+
 func TestAnotherServiceLeavesTheRetriesOfATickAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCluster()

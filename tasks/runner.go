@@ -138,9 +138,9 @@ func (r *runner) dispatch(ctx, storing context.Context, untilIdle bool) {
 
 // claim returns nil if ctx ends before the engine has answered.
 func (r *runner) claim(ctx, storing context.Context, wants []engine.Want) (batches []engine.Batch) {
-	_ = enginePolicy.Do(storing, func(try context.Context) (err error) { // it fails only when storing ends
+	_ = enginePolicy.Do(storing, func(try context.Context) (err error) { // it fails only in a shutdown
 		if ctx.Err() != nil {
-			return nil
+			return retry.Permanent(ctx.Err())
 		}
 		if batches, err = r.session.Claim(try, wants); err != nil {
 			batches = nil

@@ -351,15 +351,20 @@ func TestAHandlerThatIgnoresItsContextIsAbandoned(t *testing.T) {
 }
 
 func TestByDefaultFailuresOutliveSuccesses(t *testing.T) {
+	const day = 24 * time.Hour
 	clk := clock.NewMock()
 	sched := tasks.New(tasks.Memory(tasks.WithClock(clk)), newLog().option())
 	enqueue(t, tasks.Register(sched, "n", func(_ context.Context, n int) error { return []error{nil, errBusy}[n] }, tasks.WithPolicy(attempts(1))), 2)
 	require.NoError(t, sched.RunDue(t.Context()))
 	for _, then := range []struct {
-		days time.Duration
-		kept map[tasks.State]int64
-	}{{6, map[tasks.State]int64{tasks.Succeeded: 1, tasks.Failed: 1}}, {83, map[tasks.State]int64{tasks.Failed: 1}}, {2, nil}} {
-		clk.Add(then.days * 24 * time.Hour)
+		after time.Duration
+		kept  map[tasks.State]int64
+	}{
+		{6 * day, map[tasks.State]int64{tasks.Succeeded: 1, tasks.Failed: 1}},
+		{83 * day, map[tasks.State]int64{tasks.Failed: 1}},
+		{2 * day, nil},
+	} {
+		clk.Add(then.after)
 		counts, err := sched.Counts(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, then.kept, counts["n"])

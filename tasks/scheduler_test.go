@@ -146,6 +146,12 @@ func TestEachKindThatNobodyRunsIsWarnedOfOnce(t *testing.T) {
 	})
 }
 
+func TestASnoozePassesThroughAPolicyInsideTheHandler(t *testing.T) {
+	calls := 0
+	wait, ok := tasks.Snoozed(attempts(3).Do(t.Context(), func(context.Context) error { calls++; return tasks.Snooze(time.Hour) }))
+	require.Equal(t, []any{time.Hour, true, 1}, []any{wait, ok, calls})
+}
+
 func TestMemoryIDsDifferAfterARestart(t *testing.T) {
 	first := func() int64 {
 		task, err := tasks.Register[int](tasks.New(tasks.Memory()), "n", nil).Enqueue(t.Context(), 1)

@@ -3,6 +3,8 @@ package tasks
 import (
 	"context"
 	"time"
+
+	"github.com/retry/retry/tasks/engine"
 )
 
 const (
@@ -68,8 +70,7 @@ func (r *runner) warnOfOrphans(ctx context.Context, warned map[string]bool) erro
 	}
 	now := r.clock.Now()
 	for name, k := range kinds {
-		orphaned := r.slots.kinds[name] == nil && k.NextID != 0 && now.Sub(k.NextDue) > orphanAfter &&
-			!k.Paused && storedDownSince(k, now).IsZero()
+		orphaned := r.slots.kinds[name] == nil && isNeglected(k, now)
 		if orphaned && !warned[name] {
 			r.logger.WarnContext(ctx, "tasks: a task is overdue, and this process has no handler for its kind",
 				"kind", name, "id", k.NextID, "due", k.NextDue)
@@ -77,4 +78,10 @@ func (r *runner) warnOfOrphans(ctx context.Context, warned map[string]bool) erro
 		warned[name] = orphaned
 	}
 	return nil
+}
+
+// isNeglected reports whether a kind's first task is long overdue for no reason
+// that is known.
+func isNeglected(k engine.Kind, now time.Time) bool {
+	return k.NextID != 0 && now.Sub(k.NextDue) > orphanAfter && !k.Paused && storedDownSince(k, now).IsZero()
 }

@@ -117,13 +117,13 @@ func (f *fixture) count(filter tasks.Filter) int64 {
 	return n
 }
 
-// kind describes a kind as a process sees it that has registered none.
-func (f *fixture) kind(name string) tasks.KindInfo {
+// orderKind describes the kind "order" as a process sees it that has registered none.
+func (f *fixture) orderKind() tasks.KindInfo {
 	f.t.Helper()
 	kinds, err := f.scheduler().Kinds(f.ctx)
 	f.NoError(err)
 	for _, kind := range kinds {
-		if kind.Name == name {
+		if kind.Name == "order" {
 			return kind
 		}
 	}

@@ -56,13 +56,13 @@ var kindCases = map[string]func(*fixture){
 		f.NoError(sched.RunDue(f.ctx))
 		f.Equal(task, f.get(task.ID))
 		f.Equal(tasks.Succeeded, f.get(unaffected.ID).State)
-		f.True(f.kind("order").Paused)
+		f.True(f.orderKind().Paused)
 
 		f.start(sched)
 		f.await(f.ok(other.Enqueue(f.ctx, order{})).ID, tasks.Succeeded, 1)
 		f.NoError(operator.Resume(f.ctx, "order"))
 		f.await(task.ID, tasks.Succeeded, 1)
-		f.False(f.kind("order").Paused)
+		f.False(f.orderKind().Paused)
 	},
 
 	"a pause lets a running task finish, and starts no other": func(f *fixture) {
@@ -88,7 +88,7 @@ var kindCases = map[string]func(*fixture){
 		}, tasks.WithPolicy(policy), tasks.WithConcurrency(5))
 		f.enqueue(orders, 500)
 		f.start(sched)
-		f.until("another node sees the outage", func() bool { return !f.kind("order").DownSince.IsZero() })
+		f.until("another node sees the outage", func() bool { return !f.orderKind().DownSince.IsZero() })
 		f.Less(calls.Load(), int32(250))
 		up.Store(true)
 		f.awaitCount(tasks.Succeeded, 500)
@@ -99,9 +99,9 @@ var kindCases = map[string]func(*fixture){
 		f.enqueue(orders, 3)
 		f.NoError(sched.RunDue(f.ctx))
 		waiting := f.ok(orders.Enqueue(f.ctx, order{}))
-		f.until("the task is late", func() bool { return f.kind("order").Lateness > 0 })
+		f.until("the task is late", func() bool { return f.orderKind().Lateness > 0 })
 
-		kind := f.kind("order")
+		kind := f.orderKind()
 		f.Nil(kind.Policy)
 		f.Equal(waiting.ID, kind.NextID)
 		f.Len(kind.Recent, 60)
@@ -146,7 +146,7 @@ var handlerCases = map[string]func(*fixture){
 		}, attempts(2, 0))
 		with, without := f.ok(orders.Enqueue(f.ctx, order{Note: "always"})), f.ok(orders.Enqueue(f.ctx, order{}))
 		f.start(sched)
-		f.Equal([]byte(receipt), []byte(f.await(with.ID, tasks.Succeeded, 2).Result))
+		f.Equal(receipt, string(f.await(with.ID, tasks.Succeeded, 2).Result)) //nolint:testifylint // equal as JSON is not enough
 		f.Nil(f.await(without.ID, tasks.Succeeded, 2).Result)
 	},
 
