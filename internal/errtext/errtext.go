@@ -3,51 +3,8 @@ package errtext
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 )
-
-// A URL in quotes, as url.Error writes it, may hold spaces and escaped quotes.
-var urls = regexp.MustCompile(`"[a-zA-Z][a-zA-Z0-9+.-]*://(?:[^"\\\n]|\\.)*"|://[^\s"]+`)
-
-// Redact returns text with the user info, query and fragment of each URL in it
-// removed.
-func Redact(text string) string {
-	if !strings.Contains(text, "://") {
-		return text
-	}
-	return urls.ReplaceAllStringFunc(text, func(url string) string {
-		// Punctuation at the end belongs to the sentence.
-		bare := strings.TrimRight(url, `"'>),.:;`)
-		scheme, rest, found := strings.Cut(bare, "://")
-		if !found {
-			return url
-		}
-		return scheme + "://" + withoutSecrets(rest) + url[len(bare):]
-	})
-}
-
-// withoutSecrets works on a URL after its "://". It does not use url.Parse,
-// because the URLs in errors are often those that failed to parse.
-func withoutSecrets(url string) string {
-	authority := url
-	if i := strings.IndexAny(url, "/?#"); i >= 0 {
-		authority = url[:i]
-	}
-	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
-		url = url[at+1:]
-	} else if _, port, _ := strings.Cut(authority, ":"); strings.Trim(port, "0123456789") != "" && authority[0] != '[' {
-		// What stands for a port is a password with an unescaped delimiter.
-		url = url[strings.LastIndexByte(url, '@')+1:]
-	}
-	if i := strings.IndexAny(url, "?#"); i >= 0 {
-		url = url[:i]
-	}
-	if outer, inner, nested := strings.Cut(url, "://"); nested {
-		return outer + "://" + inner[strings.LastIndexByte(inner, '@')+1:]
-	}
-	return url
-}
 
 // Message returns err's text, redacted.
 func Message(err error) string { return Redact(fmt.Sprint(err)) }

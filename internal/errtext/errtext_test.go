@@ -17,18 +17,35 @@ import (
 
 func TestRedactKeepsAllButTheSecrets(t *testing.T) {
 	for text, want := range map[string]string{
-		"no URL? a@b":                                       "no URL? a@b",
-		`Get "https://u:p@h/a?k=s#f": EOF`:                  `Get "https://h/a": EOF`,
-		`Get "https://h/a?q=two words&k=s": EOF`:            `Get "https://h/a": EOF`,
-		`Get "https://h/a?q=\"x\"&k=s": EOF`:                `Get "https://h/a": EOF`,
-		"dial postgres://u:p@h:5432/db?password=s: refused": "dial postgres://h:5432/db: refused",
-		"see (http://h/a?k=s), or http://[::1]:80/@me.":     "see (http://h/a), or http://[::1]:80/@me.",
-		"parse amqp://u:p/x?y@h/v":                          "parse amqp://h/v",
-		"http://u:p@ss@h/":                                  "http://h/",
-		"http://a/,http://u:p@b/":                           "http://a/,http://b/",
-		"://":                                               "://",
+		"no URL? a@b":                                              "no URL? a@b",
+		`Get "https://u:p@h/a?k=s#f": EOF`:                         `Get "https://h/a": EOF`,
+		`Get "https://h/a?q=two words&k=s": EOF`:                   `Get "https://h/a": EOF`,
+		`Get "https://h/a?q=\"x\"&k=s": EOF`:                       `Get "https://h/a": EOF`,
+		"dial postgres://u:p@h:5432/db?password=s: refused":        "dial postgres://h:5432/db: refused",
+		"see (http://h/a?k=s), or http://[::1]:80/@me.":            "see (http://h/a), or http://[::1]:80/@me.",
+		"parse amqp://u:p/x?y@h/v":                                 "parse amqp://h/v",
+		"http://u:p@ss@h/":                                         "http://h/",
+		"http://a/,http://u:p@b/":                                  "http://a/,http://b/",
+		`body "{\"a\":\"http://h/?k=s\",\"b\":1}" is bad`:          `body "{\"a\":\"http://h/\",\"b\":1}" is bad`,
+		`"Get \"http://h/?q=\\\"x y\\\"&k=s\": EOF"`:               `"Get \"http://h/\": EOF"`,
+		`body "see http://h/?a=1\u0026k=s\nfor more" ends`:         `body "see http://h/\nfor more" ends`,
+		`{"a":"https:\/\/u:p@h:1\/a?k=s","b":"http:\/\/h:1\/@me"}`: `{"a":"https:\/\/h:1\/a","b":"http:\/\/h:1\/@me"}`,
+		"cut \"http://h/?q=a b&k=s\nnext line":                     "cut \"http://h/\nnext line",
+		`Post "/again?k=s": stopped`:                               `Post "/again": stopped`,
+		`Location header "%zz?k=s": parse "//u:p@h/%zz?k=s": bad`:  `Location header "%zz": parse "//h/%zz": bad`,
+		`MIME header line: "location: /\x00?k=s"`:                  `MIME header line: "location: /\x00"`,
+		`asked "why?" and "/?"`:                                    `asked "why?" and "/?"`,
+		"://":                                                      "://",
 	} {
 		assert.Equal(t, want, errtext.Redact(text))
+	}
+}
+
+// A redaction that reads on from each URL to the end of the text would take hours here.
+func TestRedactReadsEachByteABoundedNumberOfTimes(t *testing.T) {
+	for _, unit := range []string{`\"http://h/?k=SECRET\",`, `"http://h/?k=SECRET\`, `x://`, `\`, `parse "`, `:\`, `\"a`} {
+		text := "http://h/ " + strings.Repeat(unit, 4<<20/len(unit))
+		assert.False(t, strings.Contains(errtext.Redact(text), "SECRET"), unit) //nolint:testifylint // the text is huge
 	}
 }
 
@@ -51,6 +68,9 @@ func FuzzRedact(f *testing.F) {
 		message := errtext.Message(&url.Error{Op: "Get", URL: u.String(), Err: io.EOF})
 		assert.NotContains(t, message, secret)
 		assert.True(t, strings.HasSuffix(message, ": EOF"), message)
+		quoted := errtext.Redact(fmt.Sprintf("%q", &url.Error{Op: "Get", URL: u.String(), Err: io.EOF}))
+		assert.NotContains(t, quoted, secret)
+		assert.True(t, strings.HasSuffix(quoted, `: EOF"`), quoted)
 		errtext.Redact(query)
 	})
 }
