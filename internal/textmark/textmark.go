@@ -3,13 +3,20 @@
 // replaces its transport's error with a timeout that quotes it.
 package textmark
 
-import "strings"
+import (
+	"reflect"
+	"strings"
+)
 
 // Unsafe is in the text of the error of such a request.
 const Unsafe = "not safe to resend"
 
-// IsUnsafeTimeout reports whether err, which wraps nothing, is a timeout that quotes such an error.
+// IsUnsafeTimeout reports whether err is http.Client's own timeout, and quotes
+// such an error. No other type counts: its text may be a server's.
 func IsUnsafeTimeout(err error) bool {
-	_, isTimeout := err.(interface{ Timeout() bool })
-	return isTimeout && strings.Contains(err.Error(), "("+Unsafe+": ")
+	if _, isTimeout := err.(interface{ Timeout() bool }); !isTimeout {
+		return false
+	}
+	typ := reflect.TypeOf(err) // net/http does not export it
+	return typ.Kind() == reflect.Pointer && typ.Elem().PkgPath() == "net/http" && strings.Contains(err.Error(), "("+Unsafe+": ")
 }
