@@ -49,12 +49,19 @@ func TestBodyWithGetBodyIsResentAtAnySize(t *testing.T) {
 	assert.True(t, s.requests()[1].body == text) //nolint:testifylint // a diff would be huge
 }
 
-func TestBodyThatIsGoneStopsOuterPoliciesToo(t *testing.T) {
+func TestBodyThatIsGoneStopsOnlyItsOwnCall(t *testing.T) {
 	s := serve(t, http1, hangUp)
 	_, err := try(s.client(thrice), request(t, "PUT", s.URL, streamOf(noise(2<<20))))
 	assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
 	assert.ErrorContains(t, err, "over 1 MiB")
-	assert.True(t, retry.IsPermanent(err))
+	assert.False(t, retry.IsPermanent(err))
+	assert.Equal(t, 1, s.count())
+
+	s = serve(t, http1, hangUp, ok)
+	require.NoError(t, thrice.Do(t.Context(), func(context.Context) error {
+		_, err := try(s.client(thrice), request(t, "PUT", s.URL, streamOf(noise(2<<20))))
+		return err
+	}), "a caller that opens the body again")
 }
 
 func TestBodyThatFailsIsNotResent(t *testing.T) {

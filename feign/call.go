@@ -2,14 +2,13 @@ package feign
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"time"
+	"reflect"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/attempt"
+	"github.com/retry/retry/internal/driver"
 	"github.com/retry/retry/internal/exchange"
 )
 
@@ -17,32 +16,118 @@ import (
 // declarative client alike.
 type call struct {
 	settings *Transport
-	schedule *schedule
+	policy   *driver.Policy
+	loop     driver.Call
 	req      *http.Request
 
 	// These are a declarative client's.
-	client      *http.Client               // sends, in place of settings.Base
-	receive     func(*http.Response) error // takes a success within its attempt, or nil
-	decodeError func(*StatusError) error
-	strict      bool // a redirect that is not followed is a failure
+	method   *method
+	target   target        // the base URL that req names
+	download *download     // the one that this call resumes, or nil
+	value    reflect.Value // the result, once it has been read
 
 	allowed        bool   // the caller says that req may be sent again
 	keyHeader, key string // the idempotency key that all attempts share
 	generated      bool   // the key was made here, so a repeated call would have another
+	mayBeApplied   bool   // by some attempt so far
 	unrepeatable   bool   // repeating the whole call could apply something twice
+	unauthorized   bool   // some attempt was answered with 401
 
-	tape      *tape // keeps a body that has no GetBody
-	bodyTaken bool  // req.Body went to an attempt
-	prev      error
+	replay    *replayBuffer  // keeps a body that has no GetBody
+	bodyTaken bool           // req.Body went to an attempt
+	prev      error          // the latest attempt's failure
+	obstacle  string         // why that attempt is the last, where only this call must stop
 	resp      *http.Response // the latest attempt's, while it is open
+	unread    *StatusError   // the error for resp, while that lacks its Body
 }
 
-// response runs the call, and prefers a failed response to the error about it.
-func (c *call) response() (*http.Response, error) {
-	err := c.run()
-	if err != nil && (c.resp == nil || wasCanceled(err)) {
+// begin settles what all attempts share. policy applies unless the request's
+// context has one.
+func (c *call) begin(policy *retry.Policy) {
+	c.policy = driver.Of(cmp.Or(policyIn(c.req.Context()), policy, retry.Default()))
+	c.loop = driver.Begin(c.policy, driver.Options{Filter: transientFilter, MaxHint: c.settings.maxRetryAfter()})
+	c.examineRequest()
+}
+
+// run makes the attempts, and leaves the last response, if any, in c.resp.
+func (c *call) run() error {
+	defer c.releaseBody()
+	defer c.loop.Abandon()
+	for {
+		if d := c.try(); d.Outcome != attempt.Retrying {
+			return c.conclude(d.Err)
+		}
+		c.loop.Wait(c.req.Context())
+	}
+}
+
+// runAsync is like run, but returns at once, and holds no goroutine while it waits.
+func (c *call) runAsync(done func(error)) {
+	c.loop.Go(c.req.Context(), c.try, func(err error) {
+		c.releaseBody()
+		done(c.conclude(err))
+	})
+}
+
+// try makes one attempt, unless a dependency holds it, and has the policy decide on it.
+func (c *call) try() driver.Decision {
+	c.chooseBaseURL()
+	if c.policy.Dependency == nil {
+		c.loop.SetDependency(c.settings.dependencyOf(c.req.URL))
+	}
+	ctx := c.req.Context()
+	attemptCtx, cancel, ok := c.loop.Start(ctx)
+	if !ok {
+		return c.loop.Finish(ctx, nil, driver.ByPolicy)
+	}
+	c.discard()
+	var verdict driver.Verdict
+	verdict, c.prev = c.attempt(attemptCtx, cancel)
+	d := c.loop.Finish(ctx, c.prev, verdict)
+
+	switch {
+	case c.unread != nil && d.Outcome == attempt.Retrying:
+		c.unread.Body = drain(c.resp)
+	case c.unread != nil:
+		c.unread.Body = peek(c.resp)
+	}
+	c.unread = nil
+	if c.obstacle != "" && d.Retryable {
+		d.Err = exchange.NotResent(d.Err, c.obstacle)
+	}
+	return d
+}
+
+// conclude returns the call's error as policies around the call must see it.
+func (c *call) conclude(err error) error {
+	if err == nil {
+		if c.unrepeatable && c.resp != nil {
+			markReadErrors(c.resp)
+		}
+		return nil
+	}
+	if c.unrepeatable && !retry.IsPermanent(err) {
+		err = exchange.Unsafe(err, mayBeApplied)
+	}
+	if _, says := err.(interface{ Timeout() bool }); !says && exchange.IsTimeout(err) {
+		err = &timeoutError{err}
+	}
+	return err
+}
+
+// response returns the results of a call that ended with err, for a caller who
+// judges the status: a failed response is preferred to the error about it.
+func (c *call) response(err error) (*http.Response, error) {
+	if err == nil {
+		return c.resp, nil
+	}
+	// The 409 of a key in use would pass for a refusal.
+	if c.resp == nil || wasCanceled(err) || errors.Is(err, ErrInProgress) || isPanic(err) {
 		c.discard()
 		return nil, err
+	}
+	if c.unrepeatable {
+		markReadErrors(c.resp)
 	}
 	return c.resp, nil
 }
@@ -52,161 +137,12 @@ func wasCanceled(err error) bool {
 	return errors.As(err, &gaveUp) && gaveUp.Outcome == attempt.Canceled
 }
 
-// run makes the attempts, and leaves the last response, if any, in c.resp.
-func (c *call) run() error {
-	c.begin()
-	defer c.releaseBody()
-	err := c.schedule.loop.Do(c.req.Context(), func(context.Context) error {
-		c.discard()
-		c.prev = c.attempt()
-		return c.prev
-	})
-	if err == nil {
-		return nil
-	}
-	if urgent, ok := err.(*urgentError); ok { //nolint:errorlint // only this call's own wrapper comes off
-		err = urgent.error
-	}
-	if c.unrepeatable && !retry.IsPermanent(err) {
-		err = exchange.Unsafe(err, "the request may have been applied")
-	}
-	if _, says := err.(interface{ Timeout() bool }); !says && isTimeout(err) {
-		err = &timeoutError{err}
-	}
-	return err
+func isPanic(err error) bool {
+	var panicked *retry.PanicError
+	return errors.As(err, &panicked)
 }
 
-func (c *call) attempt() (err error) {
-	ctx, cancel := c.req.Context(), context.CancelFunc(nil)
-	if c.schedule.given.AttemptTimeout() > 0 {
-		ctx, cancel = c.schedule.given.AttemptContext(ctx)
-		defer func() {
-			if c.resp == nil {
-				cancel()
-			}
-		}()
-	}
-	req, err := c.nextRequest(ctx)
-	if err != nil {
-		return err
-	}
-	risky := !c.allowed && !exchange.Repeatable(req)
-	var tracker *exchange.Tracker
-	if risky || c.generated {
-		req, tracker = exchange.Track(req)
-	}
-
-	resp, err := c.send(req) //nolint:bodyclose // accept takes it over
-	fate := exchange.Untouched
-	if tracker != nil {
-		fate = tracker.Fate(resp, err)
-	}
-	if err == nil {
-		if c.client == nil && req != c.req {
-			// http.Client quotes this request in errors, so it must not be
-			// the one that BeforeAttempt signed.
-			resp.Request = c.req
-		}
-		if err = c.accept(resp, cancel); err == nil {
-			return nil
-		}
-	}
-	return c.judge(err, risky, fate)
-}
-
-func (c *call) send(req *http.Request) (*http.Response, error) {
-	if c.client != nil {
-		resp, err := c.client.Do(req)
-		if err != nil {
-			return nil, exchange.Scrub(err, c.req.URL)
-		}
-		return resp, nil
-	}
-	base := c.settings.Base
-	if base == nil {
-		base = http.DefaultTransport
-	}
-	resp, err := base.RoundTrip(req)
-	switch {
-	case err != nil:
-		return nil, err
-	case resp == nil:
-		return nil, fmt.Errorf("feign: %T returned neither a response nor an error", base)
-	case resp.Body == nil:
-		resp.Body = http.NoBody
-	}
-	return resp, nil
-}
-
-// accept takes a response, and returns the failure that it stands for, if any.
-// cancel, if not nil, ends the attempt.
-func (c *call) accept(resp *http.Response, cancel context.CancelFunc) error {
-	failed := resp.StatusCode >= 400 || c.strict && resp.StatusCode/100 != 2
-	if !failed && c.receive != nil {
-		return c.receive(resp)
-	}
-	if cancel != nil {
-		cancelOnClose(resp, cancel)
-	}
-	c.resp = resp
-	if !failed {
-		return nil
-	}
-	status := &StatusError{
-		Method:     cmp.Or(c.req.Method, http.MethodGet),
-		URL:        exchange.Address(c.req.URL),
-		StatusCode: resp.StatusCode,
-		Header:     resp.Header,
-		Body:       peek(resp),
-	}
-	if c.decodeError != nil {
-		if err := c.decodeError(status); err != nil {
-			return &decodedError{err, status}
-		}
-	}
-	return status
-}
-
-// judge marks an attempt's failure with all that the policy cannot know:
-// whether the request is safe to send again, and when the server wants it.
-func (c *call) judge(err error, risky bool, fate exchange.Fate) error {
-	var hint time.Duration
-	if c.resp != nil {
-		if hint = exchange.RetryAfter(c.resp.Header, c.schedule.given.Clock().Now()); hint > 0 {
-			err = retry.After(err, hint)
-		}
-	}
-	c.unrepeatable = c.unrepeatable || fate == exchange.Uncertain
-
-	if obstacle := c.obstacle(risky, fate); obstacle != "" {
-		if fate == exchange.Uncertain || c.schedule.retries(err) {
-			return exchange.Unsafe(err, obstacle)
-		}
-		// An outer policy may well start over after a 409 that this one rejects.
-		return final(err)
-	}
-	var unusable *unusableError
-	if errors.As(err, &unusable) || hint > 0 && hint > cmp.Or(c.settings.MaxRetryAfter, defaultMaxRetryAfter) {
-		return final(err)
-	}
-	if deadline, ok := c.req.Context().Deadline(); ok && hint > 0 {
-		return &urgentError{err, time.Until(deadline)}
-	}
-	return err
-}
-
-// obstacle says why the request cannot be sent again, or is empty.
-func (c *call) obstacle(risky bool, fate exchange.Fate) string {
-	switch {
-	case risky && fate != exchange.Untouched:
-		return exchange.MayBeApplied(c.req)
-	case c.tape != nil && !c.tape.hold():
-		return "the request's body has no GetBody, and is over 1 MiB or could not be read"
-	}
-	return ""
-}
-
-// discard closes the latest response. peek has drained it, as far as is worthwhile.
+// discard closes the latest response, which has been drained as far as is worthwhile.
 func (c *call) discard() {
 	if c.resp != nil {
 		_ = c.resp.Body.Close()

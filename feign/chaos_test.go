@@ -116,20 +116,10 @@ func newChaos(t *testing.T, p protocol) *chaos {
 	s := httptest.NewUnstartedServer(c.handler(t))
 	s.Listener = &faultyListener{s.Listener, c, p}
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
-	unencrypted := new(http.Protocols)
-	unencrypted.SetUnencryptedHTTP2(true)
-	if p == h2c {
-		s.Config.Protocols = unencrypted
-	}
-	if s.EnableHTTP2 = p == http2; s.EnableHTTP2 {
-		s.StartTLS()
-	} else {
-		s.Start()
-	}
-	t.Cleanup(s.Close)
+	start(t, s, p)
 
 	c.url, c.base = s.URL, s.Client().Transport.(*http.Transport)
-	c.base.Protocols, c.base.MaxIdleConnsPerHost, c.base.DialContext = s.Config.Protocols, chaosCallers, c.dial
+	c.base.MaxIdleConnsPerHost, c.base.DialContext = chaosCallers, c.dial
 	counting := roundTripper(func(req *http.Request) (*http.Response, error) {
 		resp, err := c.base.RoundTrip(req)
 		if err == nil {

@@ -1,14 +1,14 @@
 package feign
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"reflect"
 	"slices"
 
-	"github.com/retry/retry/internal/exchange"
+	"github.com/retry/retry"
 )
 
 // New returns a T whose function fields call the API at baseURL, and are safe
@@ -28,7 +28,8 @@ import (
 //   - retry: limits and backoff, in any form that [retry.Parse] reads.
 //   - resend: "true" to say what [AllowResend] says, for every call.
 //
-// A field that is a struct is filled in the same way.
+// A field that is a struct, embedded or not, is filled in the same way. Its
+// retry tag applies to those of its functions that have none.
 //
 // # Arguments
 //
@@ -39,7 +40,8 @@ import (
 // repeats it.
 //
 // An http.Header sets headers. A url.Values adds to the query, unless it is the
-// only body that a POST, PUT or PATCH could have: then it is a form.
+// only body that a POST, PUT or PATCH could have: then it is a form. A [Link],
+// unless it is empty, takes the place of the path and the query.
 //
 // One argument left over is the body. A string, []byte or io.Reader goes as it
 // is, a [Multipart] as multipart/form-data, and anything else through the
@@ -55,24 +57,23 @@ import (
 // unless it is one of these:
 //
 //   - string or []byte: the body as it is;
-//   - io.ReadCloser: the body as a stream, for the caller to close;
+//   - io.ReadCloser: the body as a stream, for the caller to close; if a GET's
+//     breaks, it is resumed where the server can prove that it has not changed;
+//   - [Response][T]: any of those, or a decoded T, with the status and the headers;
 //   - *http.Response: the last response whatever its status, for the caller to close.
 func New[T any](baseURL string, options ...Option) (*T, error) {
 	typ := reflect.TypeFor[T]()
 	if typ.Kind() != reflect.Struct {
 		return nil, fmt.Errorf("feign: %v is not a struct of functions", typ)
 	}
-	base, err := exchange.ParseURL(baseURL)
+	cfg, err := newConfig(baseURL, options)
 	if err != nil {
-		return nil, fmt.Errorf("feign: the base URL %w", err)
-	}
-	if base.Fragment != "" {
-		return nil, errors.New("feign: the base URL has a fragment, which is never sent; write # as %23")
+		return nil, err
 	}
 
 	client := new(T)
-	b := builder{config: newConfig(options), base: base, owner: typ.Name()}
-	b.fill(reflect.ValueOf(client).Elem(), "")
+	b := builder{config: cfg, owner: typ.Name()}
+	b.fill(reflect.ValueOf(client).Elem(), "", nil)
 	for _, field := range slices.Sorted(maps.Keys(b.config.methodPolicies)) {
 		if !slices.Contains(b.fields, field) {
 			b.fail(field, errors.New("WithMethodPolicy names it, but there is no such function"))
@@ -89,13 +90,14 @@ func New[T any](baseURL string, options ...Option) (*T, error) {
 
 type builder struct {
 	config *config
-	base   *url.URL
 	owner  string
 	fields []string
 	errs   []error
 }
 
-func (b *builder) fill(group reflect.Value, prefix string) {
+// fill sets the functions in group. schedule is that of the nearest retry tag
+// on the structs around them, or nil.
+func (b *builder) fill(group reflect.Value, prefix string, schedule *retry.Policy) {
 	for i := range group.NumField() {
 		field := group.Type().Field(i)
 		name := prefix + field.Name
@@ -104,18 +106,18 @@ func (b *builder) fill(group reflect.Value, prefix string) {
 		switch {
 		case route == "-":
 		case isGroup && field.Anonymous:
-			b.fill(group.Field(i), prefix)
+			b.fill(group.Field(i), prefix, b.scheduleOf(field, name, schedule))
 		case !field.IsExported():
 			if tagged {
 				b.fail(name, errors.New("it is not exported, so it cannot be set"))
 			}
-		case isGroup && field.Tag == "" && hasExportedField(field.Type):
-			b.fill(group.Field(i), name+".")
+		case isGroup && hasExportedField(field.Type):
+			b.fill(group.Field(i), name+".", b.scheduleOf(field, name, schedule))
 		case field.Type.Kind() != reflect.Func:
 			b.fail(name, fmt.Errorf(`its type is %v, and not a function; to skip it, tag it feign:"-"`, field.Type))
 		default:
 			b.fields = append(b.fields, name)
-			m, err := newMethod(b.config, b.base, b.qualified(name), field, b.config.methodPolicies[name])
+			m, err := newMethod(b.config, b.qualified(name), field, b.config.methodPolicies[name], schedule)
 			if err != nil {
 				b.fail(name, err)
 				continue
@@ -123,6 +125,18 @@ func (b *builder) fill(group reflect.Value, prefix string) {
 			group.Field(i).Set(reflect.MakeFunc(field.Type, m.invoke))
 		}
 	}
+}
+
+// scheduleOf returns the schedule for the functions of a struct field.
+func (b *builder) scheduleOf(group reflect.StructField, name string, outer *retry.Policy) *retry.Policy {
+	tags, err := parseTags(group.Tag)
+	if err == nil && (tags.headers != "" || tags.resend) {
+		err = errors.New("a struct takes only a retry tag; put header and resend tags on its functions")
+	}
+	if err != nil {
+		b.fail(name, err)
+	}
+	return cmp.Or(tags.schedule, outer)
 }
 
 func hasExportedField(typ reflect.Type) bool {

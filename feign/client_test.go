@@ -139,7 +139,7 @@ func TestWhichFailuresOfAPostArePermanent(t *testing.T) {
 		{thrice, 303, true},
 		{thrice, 429, false},
 		{thrice, 409, false},
-		{thrice.Only(feign.StatusIn(409)), 409, true},
+		{thrice.Only(feign.StatusIn(409)), 409, false},
 	} {
 		_, err := declare[items](t, serve(t, http1, reply(tt.status, "")), feign.WithPolicy(tt.policy)).Create(t.Context(), item{})
 		assert.ErrorAs(t, err, new(*feign.StatusError))
@@ -229,13 +229,9 @@ func TestAsynchronousCallDeliversAPanic(t *testing.T) {
 }
 
 func TestResponseSizeIsLimitedAfterDecompression(t *testing.T) {
-	var zipped bytes.Buffer
-	w := gzip.NewWriter(&zipped)
-	_, _ = w.Write(make([]byte, 10<<20+1))
-	require.NoError(t, w.Close())
 	s := serve(t, http1,
 		reply(200, noise(10<<20)),
-		reply(200, zipped.String(), "Content-Encoding", "gzip"),
+		reply(200, zipped(strings.Repeat(" ", 10<<20+1)), "Content-Encoding", "gzip"),
 		func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Length", "10485761")
 			begin(200, "", stall)(w, r)
@@ -385,6 +381,7 @@ func TestClientErrorsHoldNoSecrets(t *testing.T) {
 		begin(200, "SECRET", hangUp),
 		reply(302, "", "Location", "/again?key=SECRET"),
 		reply(302, "", "Location", "/%zz?key=SECRET"),
+		raw("HTTP/1.1 302 Found\r\nLocation: /\x00?key=SECRET\r\n\r\n"),
 	} {
 		s := serve(t, http1, handler)
 		api, err := feign.New[items](strings.Replace(s.URL, "://", "://SECRET:SECRET@", 1)+"?base=SECRET", feign.WithPolicy(thrice))
@@ -392,5 +389,83 @@ func TestClientErrorsHoldNoSecrets(t *testing.T) {
 		_, err = api.WithKey(t.Context(), "SECRET")
 		require.ErrorContains(t, err, s.URL+"/items")
 		assert.NotContains(t, fmt.Sprintf("%+v %s", err, errtext.Details(err)), "SECRET")
+	}
+}
+
+func zipped(text string) string {
+	var data bytes.Buffer
+	w := gzip.NewWriter(&data)
+	_, _ = io.WriteString(w, text)
+	_ = w.Close()
+	return data.String()
+}
+
+func TestBodiesThatServersReallySendDecode(t *testing.T) {
+	type compressed struct {
+		Get func(context.Context) (item, error) `feign:"GET /" header:"Accept-Encoding: gzip"`
+	}
+	for _, tt := range []struct {
+		answer http.HandlerFunc
+		want   item
+	}{
+		{reply(200, "\uFEFF"+`{"id":7}`), item{7}},
+		{reply(200, zipped("\uFEFF"+`{"id":7}`), "Content-Encoding", "GZIP"), item{7}},
+		{reply(202, `{"id":7}`), item{7}},
+		{reply(202, ""), item{}},
+		{reply(202, "\r\n"), item{}},
+		{reply(202, "", "Content-Encoding", "gzip"), item{}},
+	} {
+		got, err := declare[compressed](t, serve(t, http1, tt.answer)).Get(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, tt.want, got)
+	}
+
+	_, err := declare[compressed](t, serve(t, http1, reply(400, zipped("\uFEFFbad"), "Content-Encoding", "gzip"))).Get(t.Context())
+	var status *feign.StatusError
+	require.ErrorAs(t, err, &status)
+	assert.Equal(t, "bad", string(status.Body))
+
+	bomb := reply(200, zipped(strings.Repeat(" ", 5000)), "Content-Encoding", "gzip")
+	_, err = declare[compressed](t, serve(t, http1, bomb), feign.WithMaxResponseSize(1000)).Get(t.Context())
+	assert.ErrorIs(t, err, feign.ErrResponseTooLarge)
+}
+
+func TestRetryTagOfAStructAppliesToItsFunctions(t *testing.T) {
+	type Inner struct {
+		Plain func(context.Context) error `feign:"GET /"`
+		Own   func(context.Context) error `feign:"GET /" retry:"attempts=2 delay=0s"`
+	}
+	type outer struct {
+		Inner `retry:"attempts=5 delay=0s"`
+		Named struct{ Inner }             `retry:"attempts=4 delay=0s"`
+		Other func(context.Context) error `feign:"GET /"`
+	}
+	s := serve(t, http1, unavailable)
+	api := declare[outer](t, s)
+	for want, call := range map[int]func(context.Context) error{5: api.Plain, 2: api.Own, 4: api.Named.Plain, 3: api.Other} {
+		var gaveUp *retry.Error
+		require.ErrorAs(t, call(t.Context()), &gaveUp)
+		assert.Equal(t, want, gaveUp.Attempts)
+	}
+
+	_, err := feign.New[struct {
+		Inner `header:"A: b"`
+	}](s.URL)
+	assert.ErrorContains(t, err, "Inner: a struct takes only a retry tag")
+	_, err = feign.New[struct {
+		Inner `retry:"often"`
+	}](s.URL)
+	assert.ErrorContains(t, err, "Inner: tag retry: ")
+}
+
+func TestErrorsNameTheHostThatAnInterceptorChose(t *testing.T) {
+	for _, handler := range []http.HandlerFunc{unavailable, hangUp, reply(200, "not JSON")} {
+		chosen := serve(t, http1, handler)
+		_, err := declare[items](t, serve(t, http1, seven), feign.WithInterceptor(func(req *http.Request, _ error) error {
+			req.URL.Host, req.URL.Path = chosen.Listener.Addr().String(), "/SECRET"+req.URL.Path
+			return nil
+		})).Get(t.Context(), 1)
+		require.ErrorContains(t, err, chosen.URL+"/items/1")
+		assert.NotContains(t, err.Error(), "SECRET")
 	}
 }

@@ -1,6 +1,9 @@
 package feign
 
-import "encoding/json"
+import (
+	"bytes"
+	"encoding/json"
+)
 
 // A Codec encodes the bodies and decodes the results of a declarative client.
 // It must be safe for concurrent use.
@@ -14,6 +17,10 @@ type Codec interface {
 
 type jsonCodec struct{}
 
-func (jsonCodec) ContentType() string                     { return "application/json" }
-func (jsonCodec) Marshal(value any) ([]byte, error)       { return json.Marshal(value) }
-func (jsonCodec) Unmarshal(data []byte, result any) error { return json.Unmarshal(data, result) }
+func (jsonCodec) ContentType() string               { return "application/json" }
+func (jsonCodec) Marshal(value any) ([]byte, error) { return json.Marshal(value) }
+func (jsonCodec) Unmarshal(data []byte, result any) error {
+	return json.Unmarshal(withoutBOM(data), result)
+}
+
+func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }

@@ -16,7 +16,7 @@ type (
 // of their transport, client or method.
 func UsePolicy(ctx context.Context, policy *retry.Policy) context.Context {
 	argument.Given("feign.UsePolicy", "policy", policy != nil)
-	return context.WithValue(ctx, policyKey{}, newSchedule(policy))
+	return context.WithValue(ctx, policyKey{}, policy)
 }
 
 // AllowResend returns a context whose requests may be sent again whatever their
@@ -25,9 +25,9 @@ func AllowResend(ctx context.Context) context.Context {
 	return context.WithValue(ctx, resendKey{}, true)
 }
 
-func scheduleIn(ctx context.Context) *schedule {
-	s, _ := ctx.Value(policyKey{}).(*schedule)
-	return s
+func policyIn(ctx context.Context) *retry.Policy {
+	policy, _ := ctx.Value(policyKey{}).(*retry.Policy)
+	return policy
 }
 
 func resendAllowed(ctx context.Context) bool { return ctx.Value(resendKey{}) == true }

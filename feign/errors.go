@@ -11,7 +11,13 @@ import (
 var (
 	// ErrUnsafeToResend is in the error of a request that was not sent again
 	// because it may have been applied already, or because its body is gone.
+	// Only in the first case is the error marked with retry.Permanent.
 	ErrUnsafeToResend = exchange.ErrUnsafe
+
+	// ErrInProgress is in the error of a request with an idempotency key that
+	// was answered with 409, where an earlier request with that key may be the
+	// cause. It is transient, and the outcome is unknown: ask again with the same key.
+	ErrInProgress = exchange.ErrInProgress
 
 	// ErrResponseTooLarge is in the error of a response above the limit that
 	// [WithMaxResponseSize] sets.
@@ -51,12 +57,6 @@ type decodedError struct {
 }
 
 func (e *decodedError) Unwrap() []error { return []error{e.error, e.status} }
-
-// unusableError is a success whose body cannot be used. Whatever caused
-// that, it is not transient.
-type unusableError struct{ error }
-
-func (e *unusableError) Unwrap() error { return e.error }
 
 // timeoutError keeps Timeout true on an error that has been wrapped, as
 // url.Error asks only the error that is directly inside it.

@@ -15,6 +15,7 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/feign"
+	"github.com/retry/retry/hedge"
 	"github.com/retry/retry/listeners"
 	"github.com/retry/retry/retrytest"
 	"github.com/retry/retry/rules"
@@ -82,7 +83,7 @@ func ExampleUsePolicy() {
 func ExampleTransport_limitsByStatus() {
 	throttled := feign.StatusIn(429)
 	policy := retry.New(
-		throttled.And(rules.MaxAttempts(10)).Or(feign.Transient().And(rules.MaxAttempts(3))),
+		rules.MaxAttempts(10).And(rules.MaxAttemptsOn(rules.Not(throttled), 3)),
 		backoff.When(throttled, backoff.Fixed(2*time.Second), backoff.Exponential(100*time.Millisecond, time.Second)),
 	)
 
@@ -212,4 +213,127 @@ func ExampleMultipart() {
 
 	fmt.Println(receipt, err)
 	// Output: Lease: lease.pdf, 8 bytes <nil>
+}
+
+func ExampleLink() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("page") == "2" {
+			_, _ = io.WriteString(w, `[{"id": 2, "title": "Buy bread"}]`)
+			return
+		}
+		w.Header().Set("Link", `<http://`+r.Host+`/todos?page=2>; rel="next"`)
+		_, _ = io.WriteString(w, `[{"id": 1, "title": "Buy milk"}]`)
+	}))
+	defer server.Close()
+	ctx := context.Background()
+
+	type Pages struct {
+		Page func(ctx context.Context, link feign.Link) (feign.Response[[]Todo], error) `feign:"GET /todos"`
+	}
+	todos, err := feign.New[Pages](server.URL)
+	if err != nil {
+		log.Panic(err)
+	}
+
+	for link, more := feign.Link(""), true; more; more = link != "" {
+		page, err := todos.Page(ctx, link)
+		if err != nil {
+			log.Panic(err)
+		}
+		fmt.Println(page.StatusCode, page.Value)
+		link = page.Next
+	}
+	// Output:
+	// 200 [{1 Buy milk}]
+	// 200 [{2 Buy bread}]
+}
+
+// A stream that breaks is resumed, and its reader notices nothing.
+func ExampleNew_download() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("ETag", `"v1"`)
+		if r.Header.Get("Range") == "" {
+			w.Header().Set("Content-Length", "14")
+			_, _ = io.WriteString(w, "a whole") // and the connection is closed
+			return
+		}
+		fmt.Println("Range:", r.Header.Get("Range"), "If-Range:", r.Header.Get("If-Range"))
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader("a whole report"))
+	}))
+	defer server.Close()
+
+	type Files struct {
+		Open func(ctx context.Context, name string) (io.ReadCloser, error) `feign:"GET /files/{name}"`
+	}
+	files, err := feign.New[Files](server.URL)
+	if err != nil {
+		log.Panic(err)
+	}
+	report, err := files.Open(context.Background(), "report")
+	if err != nil {
+		log.Panic(err)
+	}
+	defer report.Close()
+
+	text, err := io.ReadAll(report)
+	fmt.Println(string(text), err)
+	// Output:
+	// Range: bytes=7- If-Range: "v1"
+	// a whole report <nil>
+}
+
+func ExampleWithFailover() {
+	primary, toPrimary := answering(503)
+	defer primary.Close()
+	standby, toStandby := answering(200)
+	defer standby.Close()
+	policy := retry.Default().WithClock(retrytest.NewClock())
+
+	todos, err := feign.New[Todos](primary.URL, feign.WithFailover(standby.URL), feign.WithPolicy(policy))
+	if err != nil {
+		log.Panic(err)
+	}
+
+	for range 3 {
+		fmt.Println(todos.Get(context.Background(), 1))
+	}
+	fmt.Println("primary:", toPrimary.Load(), "standby:", toStandby.Load())
+	// Output:
+	// {1 Buy milk} <nil>
+	// {1 Buy milk} <nil>
+	// {1 Buy milk} <nil>
+	// primary: 1 standby: 3
+}
+
+func ExampleTransport_hedge() {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) == 1 {
+			<-r.Context().Done() // the first request hangs
+		}
+	}))
+	defer server.Close()
+
+	client := &http.Client{Transport: &feign.Transport{Hedge: hedge.New(hedge.WithDelay(50 * time.Millisecond))}}
+
+	fmt.Println(statusOf(client.Get(server.URL)), "after", requests.Load(), "requests")
+	// Output: 200 OK after 2 requests
+}
+
+// Once an origin is down, a call makes its first attempt and hardly any other.
+func ExampleTransport_protection() {
+	server, requests := answering(503)
+	defer server.Close()
+	policy := retry.New(rules.MaxAttempts(3), backoff.None()).WithClock(retrytest.NewClock())
+
+	for _, disabled := range []bool{false, true} {
+		client := &http.Client{Transport: &feign.Transport{Policy: policy, DisableProtection: disabled}}
+		for range 500 {
+			statusOf(client.Get(server.URL))
+		}
+		fmt.Printf("disabled: %t, requests for each call: %.0f\n", disabled, float64(requests.Swap(0))/500)
+	}
+	// Output:
+	// disabled: false, requests for each call: 1
+	// disabled: true, requests for each call: 3
 }

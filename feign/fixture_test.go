@@ -74,13 +74,23 @@ func serve(t *testing.T, p protocol, script ...http.HandlerFunc) *server {
 			s.conns.Add(1)
 		}
 	}
+	start(t, s.Server, p)
+	return s
+}
+
+func start(t *testing.T, s *httptest.Server, p protocol) {
+	t.Helper()
+	if p == h2c {
+		s.Config.Protocols = new(http.Protocols)
+		s.Config.Protocols.SetUnencryptedHTTP2(true)
+	}
 	if s.EnableHTTP2 = p == http2; s.EnableHTTP2 {
 		s.StartTLS()
 	} else {
 		s.Start()
 	}
+	s.Client().Transport.(*http.Transport).Protocols = s.Config.Protocols
 	t.Cleanup(s.Close)
-	return s
 }
 
 func (s *server) requests() []received {

@@ -22,27 +22,31 @@ var (
 
 // A method is one function field, checked and ready to be called.
 type method struct {
-	name     string
-	config   *config
-	route    *route
-	schedule *schedule
-	resend   bool
-	bodyArg  int
-	encode   encoder // nil without a body
-	result   result
+	name    string
+	config  *config
+	route   *route
+	policy  *retry.Policy
+	resend  bool
+	bodyArg int
+	encode  encoder // nil without a body
+	result  result
 }
 
-func newMethod(c *config, base *url.URL, name string, field reflect.StructField, policy *retry.Policy) (*method, error) {
+// newMethod takes the field's own policy, and the schedule of the struct around it. Either may be nil.
+func newMethod(c *config, name string, field reflect.StructField, policy, schedule *retry.Policy) (*method, error) {
 	tags, err := parseTags(field.Tag)
 	if err != nil {
 		return nil, err
 	}
-	policy = cmp.Or(policy, c.settings.Policy, retry.Default())
-	if tags.schedule != nil {
-		policy = policy.WithSchedule(tags.schedule)
+	if tags.route == "" {
+		return nil, errors.New(`it needs a tag such as feign:"GET /todos/{id}", or feign:"-" to be skipped`)
 	}
-	m := &method{name: name, config: c, resend: tags.resend, schedule: newSchedule(policy).withDefaultTimeout(c.attemptTimeout)}
-	if m.route, err = parseRoute(base, tags.route, tags.headers); err != nil {
+	policy = cmp.Or(policy, c.settings.Policy, retry.Default())
+	if schedule = cmp.Or(tags.schedule, schedule); schedule != nil {
+		policy = policy.WithSchedule(schedule)
+	}
+	m := &method{name: name, config: c, resend: tags.resend, policy: policy}
+	if m.route, err = parseRoute(c.bases[0].url, tags.route, tags.headers); err != nil {
 		return nil, err
 	}
 	if err = m.bindArguments(field.Type); err != nil {
@@ -52,7 +56,7 @@ func newMethod(c *config, base *url.URL, name string, field reflect.StructField,
 		return nil, err
 	}
 	if m.route.verb == http.MethodHead && m.result.form != noValue && m.result.form != asResponse {
-		return nil, errors.New("the answer to a HEAD has no body; return error or (*http.Response, error)")
+		return nil, errors.New("the answer to a HEAD has no body; return error, (feign.Response[struct{}], error) or (*http.Response, error)")
 	}
 	return m, nil
 }
@@ -69,6 +73,11 @@ func (m *method) bindArguments(fn reflect.Type) error {
 			r.queryArgs = append(r.queryArgs, arg)
 		case headerType:
 			r.headerArgs = append(r.headerArgs, arg)
+		case reflect.TypeFor[Link]():
+			if r.linkArg != 0 {
+				return errors.New("it takes two links, and can follow only one")
+			}
+			r.linkArg = arg
 		default:
 			others = append(others, arg)
 		}
@@ -124,41 +133,76 @@ func declaresForm(header parameter) bool {
 // invoke is the body of the function field.
 func (m *method) invoke(args []reflect.Value) []reflect.Value {
 	// Even an asynchronous call reads its arguments now, before the caller can change them.
-	req, err := m.request(args)
+	req, to, err := m.request(args)
 	if err != nil {
-		err = fmt.Errorf("feign: %s: %w", m.name, err)
+		return m.result.failed(fmt.Errorf("feign: %s: %w", m.name, err))
 	}
 	if m.result.channel != nil {
-		return m.result.later(func() (reflect.Value, error) { return m.send(req, err) })
+		return m.later(req, to)
 	}
-	return m.result.now(m.send(req, err))
+	c := m.newCall(req, to)
+	return m.result.values(c.result(c.run()))
 }
 
-func (m *method) request(args []reflect.Value) (*http.Request, error) {
+// later returns a channel on which the call's outcome will come.
+func (m *method) later(req *http.Request, to target) []reflect.Value {
+	channel := reflect.MakeChan(m.result.channel, 1)
+	c := m.newCall(req, to)
+	c.runAsync(func(err error) {
+		value, err := c.result(err)
+		m.result.deliver(channel, value, err)
+	})
+	return []reflect.Value{channel}
+}
+
+func (m *method) newCall(req *http.Request, to target) call {
+	c := call{settings: &m.config.settings, req: req, method: m, target: to, allowed: m.resend}
+	c.begin(m.policy)
+	return c
+}
+
+func (m *method) request(args []reflect.Value) (*http.Request, target, error) {
 	var body content
 	if m.encode != nil && !isNil(args[m.bodyArg]) {
 		var err error
 		if body, err = m.encode(args[m.bodyArg]); err != nil {
-			return nil, err
+			return nil, target{}, err
 		}
 	}
-	req, err := m.requestHead(args)
+	u, to, err := m.address(args)
+	var req *http.Request
+	if err == nil {
+		req, err = m.requestHead(u, args)
+	}
 	if err != nil {
 		body.close()
-		return nil, err
+		return nil, target{}, err
 	}
 	body.attach(req)
-	return req, nil
+	return req, to, nil
 }
 
-func (m *method) requestHead(args []reflect.Value) (*http.Request, error) {
+// address returns the URL of a call, and the base URLs to which it may move.
+func (m *method) address(args []reflect.Value) (u *url.URL, to target, err error) {
+	if u, err = m.route.url(args); err != nil {
+		return nil, to, err
+	}
+	bases := m.config.bases
+	if arg := m.route.linkArg; arg != 0 && args[arg].Len() > 0 {
+		if u, to.index, err = Link(args[arg].String()).resolve(u, bases); err != nil || !bases[to.index].contains(u) {
+			return u, target{}, err
+		}
+	}
+	if len(bases) > 1 {
+		to.bases = bases
+	}
+	return u, to, nil
+}
+
+func (m *method) requestHead(u *url.URL, args []reflect.Value) (*http.Request, error) {
 	ctx, _ := reflect.TypeAssert[context.Context](args[0])
 	if ctx == nil {
 		return nil, errors.New("the context is nil")
-	}
-	u, err := m.route.url(args)
-	if err != nil {
-		return nil, err
 	}
 	header, err := m.route.header(args)
 	if err != nil {
@@ -172,20 +216,4 @@ func (m *method) requestHead(args []reflect.Value) (*http.Request, error) {
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 	}
 	return req.WithContext(ctx), nil
-}
-
-// send makes the call, unless its request could not be built. The value is
-// invalid with an error, and for a function without one.
-func (m *method) send(req *http.Request, unbuilt error) (value reflect.Value, err error) {
-	if unbuilt != nil {
-		return value, unbuilt
-	}
-	c := call{
-		settings: &m.config.settings, schedule: m.schedule, req: req, allowed: m.resend,
-		client: &m.config.client, decodeError: m.config.decodeError, strict: m.result.form != asResponse,
-	}
-	if s := scheduleIn(req.Context()); s != nil {
-		c.schedule = s.withDefaultTimeout(m.config.attemptTimeout)
-	}
-	return m.result.obtain(&c, m.config)
 }

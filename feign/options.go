@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/hedge"
 	"github.com/retry/retry/internal/argument"
 	"github.com/retry/retry/internal/exchange"
 )
@@ -19,7 +20,9 @@ const (
 type Option func(*config)
 
 type config struct {
-	settings        Transport // all but Base, as client sends
+	settings        Transport // Base is client's transport
+	bases           []*baseURL
+	failover        []string
 	client          http.Client
 	methodPolicies  map[string]*retry.Policy
 	attemptTimeout  time.Duration
@@ -44,7 +47,9 @@ func WithMethodPolicy(field string, policy *retry.Policy) Option {
 }
 
 // WithAttemptTimeout sets the time that an attempt may take where the policy
-// sets none. The default is 30 seconds, and 0 means no limit.
+// sets none. The default is 30 seconds, and 0 means no limit. For a result that
+// the caller reads as a stream, it bounds the time to the headers and each read,
+// and not the whole.
 func WithAttemptTimeout(d time.Duration) Option {
 	argument.AtLeast("feign.WithAttemptTimeout", "d", d, 0)
 	return func(c *config) { c.attemptTimeout = d }
@@ -67,6 +72,28 @@ func WithMaxRetryAfter(d time.Duration) Option {
 // WithGeneratedKeys sets what [Transport.GenerateKeys] does for a transport.
 func WithGeneratedKeys() Option {
 	return func(c *config) { c.settings.GenerateKeys = true }
+}
+
+// WithHedge sets what [Transport.Hedge] does for a transport. Each function
+// learns its own delay.
+func WithHedge(h *hedge.Hedger) Option {
+	argument.Given("feign.WithHedge", "h", h != nil)
+	return func(c *config) { c.settings.Hedge = h }
+}
+
+// WithoutProtection sets what [Transport.DisableProtection] does for a transport.
+func WithoutProtection() Option {
+	return func(c *config) { c.settings.DisableProtection = true }
+}
+
+// WithFailover adds base URLs that serve the same API. A call goes to the first
+// that is not down, and its retry to the next. One that fails is skipped for 1 to
+// 30 seconds, and then tried by a single call.
+//
+// A request moves only if it is safe to send again. One that only its
+// idempotency key makes safe stays with the server that may have seen the key.
+func WithFailover(baseURLs ...string) Option {
+	return func(c *config) { c.failover = append(c.failover, baseURLs...) }
 }
 
 // WithCodec sets the codec of bodies and results. The default is JSON.
@@ -99,7 +126,7 @@ func WithHTTPClient(client *http.Client) Option {
 	return func(c *config) { c.client = *client }
 }
 
-func newConfig(options []Option) *config {
+func newConfig(baseURL string, options []Option) (*config, error) {
 	c := &config{
 		methodPolicies:  map[string]*retry.Policy{},
 		attemptTimeout:  defaultAttemptTimeout,
@@ -113,7 +140,10 @@ func newConfig(options []Option) *config {
 		c.absorb(t)
 	}
 	c.client.CheckRedirect = withinOrigin(c.client.CheckRedirect)
-	return c
+	c.settings.Base = c.client.Transport
+	var err error
+	c.bases, err = parseBaseURLs(baseURL, c.failover)
+	return c, err
 }
 
 func (c *config) absorb(t *Transport) {
@@ -122,6 +152,8 @@ func (c *config) absorb(t *Transport) {
 	s.Policy = cmp.Or(s.Policy, t.Policy)
 	s.MaxRetryAfter = cmp.Or(s.MaxRetryAfter, t.MaxRetryAfter)
 	s.GenerateKeys = s.GenerateKeys || t.GenerateKeys
+	s.Hedge = cmp.Or(s.Hedge, t.Hedge)
+	s.DisableProtection = s.DisableProtection || t.DisableProtection
 	s.BeforeAttempt = chain(s.BeforeAttempt, t.BeforeAttempt)
 }
 

@@ -2,27 +2,27 @@ package feign
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
 
+	"github.com/retry/retry/internal/driver"
 	"github.com/retry/retry/internal/exchange"
 )
 
 // maxReplay is how much is kept of a body that has no GetBody.
 const maxReplay = 1 << 20
 
-// begin settles what all attempts share.
-func (c *call) begin() {
+// examineRequest finds out whether the request can be sent again, and gives it a key if it is to have one.
+func (c *call) examineRequest() {
 	req := c.req
-	if hasBody(req) && req.GetBody == nil {
-		c.tape = newTape(req.Body, req.ContentLength, maxReplay)
+	if exchange.HasBody(req) && req.GetBody == nil {
+		c.replay = newReplayBuffer(req.Body, req.ContentLength, maxReplay)
 	}
 	if !exchange.Repeatable(req) {
 		c.allowed = c.allowed || resendAllowed(req.Context())
 		if c.generated = c.settings.GenerateKeys && !c.allowed; c.generated {
-			c.keyHeader, c.key = exchange.KeyHeader, rand.Text()
+			c.keyHeader, c.key = exchange.KeyHeader, exchange.NewKey()
 		}
 	} else if c.settings.BeforeAttempt != nil {
 		c.keyHeader, c.key = exchange.Key(req.Header)
@@ -33,8 +33,6 @@ func (c *call) begin() {
 			!exchange.Repeatable(first) && !resendAllowed(req.Context())
 	}
 }
-
-func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
 // firstRequest follows req back through redirects, as far as it can, and
 // reports whether all of them are known to have stayed within one origin.
@@ -53,36 +51,39 @@ func firstRequest(req *http.Request) (first *http.Request, oneOrigin bool) {
 
 // nextRequest returns what the next attempt sends. That is the caller's own
 // request if nothing about it differs.
-func (c *call) nextRequest(ctx context.Context) (*http.Request, error) {
+func (c *call) nextRequest(ctx context.Context) (*http.Request, driver.Verdict, error) {
 	intercept := c.settings.BeforeAttempt
 	if _, oneOrigin := firstRequest(c.req); !oneOrigin {
 		intercept = nil
 	}
-	newBody := c.tape != nil || c.bodyTaken && hasBody(c.req)
+	newBody := c.replay != nil || c.bodyTaken && exchange.HasBody(c.req)
 	c.bodyTaken = true
 
 	var req *http.Request
 	switch {
-	case intercept != nil || c.generated || c.client != nil && c.client.Jar != nil: // all write to the headers
+	case intercept != nil || c.generated || c.method != nil && c.method.config.client.Jar != nil: // all write to the headers
 		req = c.clone(ctx)
-	case newBody || c.schedule.given.AttemptTimeout() > 0:
+	case newBody || isDerived(ctx, c.req.Context()):
 		req = c.req.WithContext(ctx)
 	default:
-		return c.req, nil
+		return c.req, driver.ByPolicy, nil
 	}
 	if newBody {
 		var err error
 		if req.Body, err = c.openBody(ctx); err != nil {
-			return nil, final(fmt.Errorf("feign: getting the request's body again: %w", err))
+			return nil, driver.Final | driver.Local, fmt.Errorf("feign: getting the request's body again: %w", err)
 		}
 	}
 	c.restoreKey(req)
 	if intercept != nil {
 		if err := c.intercept(intercept, req); err != nil {
-			return nil, err
+			if c.replay != nil && !c.replay.hold() {
+				return nil, driver.Final | driver.Local, err
+			}
+			return nil, driver.Local, err
 		}
 	}
-	return req, nil
+	return req, driver.ByPolicy, nil
 }
 
 func (c *call) clone(ctx context.Context) *http.Request {
@@ -103,10 +104,7 @@ func (c *call) intercept(intercept Interceptor, req *http.Request) error {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
-		if c.tape != nil && !c.tape.hold() {
-			return final(err)
-		}
-		return err
+		return exchange.Auxiliary(err)
 	}
 	if c.key == "" {
 		c.keyHeader, c.key = exchange.Key(req.Header)
@@ -124,8 +122,8 @@ func (c *call) restoreKey(req *http.Request) {
 // openBody never goes to net/http as GetBody, whose readers must be independent:
 // it asks for one that it may drop, and then goes on with the one before.
 func (c *call) openBody(ctx context.Context) (io.ReadCloser, error) {
-	if c.tape != nil {
-		return c.tape.open(ctx)
+	if c.replay != nil {
+		return c.replay.open(ctx)
 	}
 	return c.req.GetBody()
 }
@@ -133,11 +131,11 @@ func (c *call) openBody(ctx context.Context) (io.ReadCloser, error) {
 // releaseBody sees to it that the caller's body is closed, as a RoundTripper must.
 func (c *call) releaseBody() {
 	switch {
-	case c.tape != nil:
+	case c.replay != nil:
 		if c.resp == nil { // else the upload may go on beside the response
-			c.tape.fence()
+			c.replay.fence()
 		}
-		c.tape.release()
+		c.replay.release()
 	case !c.bodyTaken && c.req.Body != nil:
 		_ = c.req.Body.Close()
 	}

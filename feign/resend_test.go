@@ -34,6 +34,8 @@ func TestOnlyWhatIsSafeIsResent(t *testing.T) {
 			{"TRACE", 503, 3, nil},
 			{"PUT", 503, 3, nil},
 			{"DELETE", 503, 3, nil},
+			{"QUERY", 503, 3, nil},
+			{"PROPFIND", 503, 3, nil},
 			{"POST", 503, 1, nil},
 			{"PATCH", 500, 1, nil},
 			{"LOCK", 503, 1, nil},
@@ -204,7 +206,7 @@ func TestGeneratedKeyStaysTheSameOverAttempts(t *testing.T) {
 	require.Len(t, keys, 12)
 	first, second := keys[0], keys[3]
 	assert.Equal(t, []string{first, first, first, second, second, second, "mine", "mine", "mine", "", "", ""}, keys)
-	assert.NotEmpty(t, first)
+	assert.Regexp(t, `^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`, first)
 	assert.NotEqual(t, first, second)
 	assert.Empty(t, req.Header)
 }

@@ -2,9 +2,13 @@ package feign
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"time"
+
+	"github.com/retry/retry/internal/exchange"
 )
 
 // The bounds within which a response is drained, so that its connection can
@@ -20,30 +24,83 @@ func peek(resp *http.Response) []byte {
 	if resp.Body == http.NoBody {
 		return nil
 	}
-	t := newTape(resp.Body, resp.ContentLength, maxPeek)
-	start := t.head(maxPeekTime)
-	resp.Body, _ = t.open(context.Background()) // it cannot fail before it has had a reader
-	t.release()
+	buffer := newReplayBuffer(resp.Body, resp.ContentLength, maxPeek)
+	start := buffer.head(maxPeekTime)
+	resp.Body, _ = buffer.open(context.Background()) // it cannot fail before it has had a reader
+	buffer.release()
 	return start
 }
 
-// cancelOnClose makes resp's attempt last until its body is closed.
-func cancelOnClose(resp *http.Response, cancel context.CancelFunc) {
-	// After a 101 the body is the connection, which must stay writable and
-	// which the context no longer governs.
-	if resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
-		cancel()
-		return
+var errTooSlow = errors.New("feign: the body of the failed response was too slow, and was dropped for a retry")
+
+// drain is peek for a response that is about to be discarded. It needs no
+// goroutine, because it may close a body that is too slow.
+func drain(resp *http.Response) []byte {
+	source := resp.Body
+	if source == http.NoBody {
+		return nil
 	}
-	resp.Body = &cancelingBody{resp.Body, cancel}
+	b := &drainedBody{rest: source}
+	watchdog := time.AfterFunc(maxPeekTime, func() { _ = source.Close() })
+	room := 512
+	if resp.ContentLength > 0 {
+		room = int(min(resp.ContentLength, maxPeek)) + 1 // one more, to see the end
+	}
+	start := make([]byte, 0, room)
+	for b.err == nil && len(start) <= maxPeek {
+		if len(start) == cap(start) {
+			start = slices.Grow(start, min(3*len(start), maxPeek+1-len(start)))
+		}
+		var n int
+		n, b.err = source.Read(start[len(start):cap(start)])
+		start = start[:len(start)+n]
+	}
+	if !watchdog.Stop() {
+		if b.rest = http.NoBody; b.err != io.EOF { //nolint:errorlint // a reader ends with io.EOF itself
+			b.err = errTooSlow
+		}
+	}
+	b.start, resp.Body = start, b
+	return slices.Clip(start[:min(len(start), maxPeek)])
 }
 
-type cancelingBody struct {
-	io.ReadCloser
-	cancel context.CancelFunc
+// A drainedBody can still be read, as a call may end without the retry that was due.
+type drainedBody struct {
+	start []byte
+	err   error // what followed start, or nil if rest does
+	rest  io.ReadCloser
 }
 
-func (b *cancelingBody) Close() error {
-	defer b.cancel()
-	return b.ReadCloser.Close()
+func (b *drainedBody) Read(p []byte) (int, error) {
+	switch {
+	case len(b.start) > 0:
+		n := copy(p, b.start)
+		b.start = b.start[n:]
+		return n, nil
+	case b.err != nil:
+		return 0, b.err
+	}
+	return b.rest.Read(p)
+}
+
+func (b *drainedBody) Close() error { return b.rest.Close() }
+
+const mayBeApplied = "the request may have been applied"
+
+// markReadErrors keeps a policy around the call from repeating a request because
+// its response could not be read.
+func markReadErrors(resp *http.Response) {
+	if exchange.IsReadable(resp) {
+		resp.Body = &appliedBody{resp.Body}
+	}
+}
+
+type appliedBody struct{ io.ReadCloser }
+
+func (b *appliedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && err != io.EOF {
+		err = exchange.Unsafe(err, mayBeApplied)
+	}
+	return n, err
 }

@@ -1,11 +1,12 @@
 package feign
 
 import (
-	"context"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"reflect"
 	"strings"
 
@@ -21,7 +22,8 @@ var (
 // A result is what a function field returns, and how.
 type result struct {
 	form    resultForm
-	value   reflect.Type // nil for noValue
+	value   reflect.Type // nil if there is only an error
+	body    reflect.Type // value, or its T if it is a Response[T]
 	channel reflect.Type // the two-way channel of an asynchronous call, or nil
 }
 
@@ -53,7 +55,12 @@ func resultOf(fn reflect.Type) (result, error) {
 		return r, errors.New("it must return error, (T, error), <-chan error or <-chan retry.Result[T]")
 	}
 
-	switch r.value {
+	r.body = r.value
+	if r.value != nil && isInstance[Response[any]](r.value) {
+		r.body = r.value.Field(0).Type
+	}
+
+	switch r.body {
 	case nil:
 	case reflect.TypeFor[string]():
 		r.form = asText
@@ -62,12 +69,20 @@ func resultOf(fn reflect.Type) (result, error) {
 	case reflect.TypeFor[io.ReadCloser]():
 		r.form = asStream
 	case reflect.TypeFor[*http.Response]():
-		r.form = asResponse
+		if r.form = asResponse; r.body != r.value {
+			return r, errors.New("an *http.Response has its status and headers already; return it without feign.Response")
+		}
 	default:
+		if r.body != r.value && r.body == reflect.TypeFor[struct{}]() {
+			break
+		}
 		r.form = decoded
-		hasMethods := r.value.Kind() == reflect.Interface && r.value.NumMethod() > 0
-		if !isData(r.value) || hasMethods || r.value == reflect.TypeFor[http.Response]() {
-			return r, fmt.Errorf("no response can be decoded into %v; the raw forms are string, []byte, io.ReadCloser and *http.Response", r.value)
+		if r.body.Kind() == reflect.Pointer && isInstance[Response[any]](r.body.Elem()) {
+			return r, errors.New("return the feign.Response itself, and not a pointer to it")
+		}
+		hasMethods := r.body.Kind() == reflect.Interface && r.body.NumMethod() > 0
+		if !isData(r.body) || hasMethods || r.body == reflect.TypeFor[http.Response]() {
+			return r, fmt.Errorf("no response can be decoded into %v; the raw forms are string, []byte, io.ReadCloser and *http.Response", r.body)
 		}
 	}
 	return r, nil
@@ -77,78 +92,106 @@ func isOutcomeChannel(typ reflect.Type) bool {
 	if typ.Kind() != reflect.Chan || typ.ChanDir() != reflect.RecvDir {
 		return false
 	}
-	outcome := typ.Elem()
-	return outcome == errorType ||
-		outcome.PkgPath() == reflect.TypeFor[retry.Result[any]]().PkgPath() && strings.HasPrefix(outcome.Name(), "Result[")
+	return typ.Elem() == errorType || isInstance[retry.Result[any]](typ.Elem())
 }
 
-// obtain runs c. Whatever it can, it reads within the attempt, so that a body
-// which is cut off is a failure like any other.
-func (r *result) obtain(c *call, cfg *config) (reflect.Value, error) {
-	var value reflect.Value
-	switch r.form {
-	case asResponse:
-		resp, err := c.response() //nolint:bodyclose // the caller closes it
-		return reflect.ValueOf(resp), err
-	case asStream:
-	case noValue:
-		c.receive = drain
-	case decoded, asText, asBytes:
-		req := c.req
-		c.receive = func(resp *http.Response) (err error) {
-			if value, err = r.read(resp, cfg); err != nil {
-				return fmt.Errorf("%s %s: %w", req.Method, exchange.Address(req.URL), err)
-			}
-			return nil
-		}
-	}
-	if err := c.run(); err != nil {
-		c.discard()
-		return reflect.Value{}, err
-	}
-	if r.form == asStream {
-		return reflect.ValueOf(&c.resp.Body).Elem(), nil
-	}
-	return value, nil
+// isInstance reports whether typ is an instance of the same generic type as T.
+func isInstance[T any](typ reflect.Type) bool {
+	generic := reflect.TypeFor[T]()
+	name, _, _ := strings.Cut(generic.Name(), "[")
+	return typ.PkgPath() == generic.PkgPath() && strings.HasPrefix(typ.Name(), name+"[")
 }
 
-// drain ends a success whose status says all that the caller wants to know.
-func drain(resp *http.Response) error {
-	peek(resp)
-	_ = resp.Body.Close()
+// streams reports whether the caller reads the body, after the call has returned.
+func (r *result) streams() bool { return r.form == asStream || r.form == asResponse }
+
+// readResult reads a success within its attempt, so that a body which is cut off
+// is a failure like any other.
+func (c *call) readResult(out outcome) error {
+	r := &c.method.result
+	value, err := r.read(out.resp, c.method.config)
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", c.req.Method, exchange.Address(c.publicURL(out.req)), err)
+	}
+	c.value = r.withResponse(value, out.resp, c.req.URL)
 	return nil
 }
 
 func (r *result) read(resp *http.Response, cfg *config) (reflect.Value, error) {
+	switch r.form {
+	case noValue:
+		drain(resp)
+		_ = resp.Body.Close() // the status has said all that the caller wants to know
+		return reflect.Value{}, nil
+	case decoded, asText:
+		exchange.Decompress(resp)
+	default:
+	}
 	data, err := exchange.ReadBody(resp, cfg.maxResponseSize)
-	switch {
+	switch status := resp.StatusCode; {
 	case errors.Is(err, ErrResponseTooLarge):
-		return reflect.Value{}, &unusableError{fmt.Errorf("%w; raise it with feign.WithMaxResponseSize, or return an io.ReadCloser", err)}
+		return reflect.Value{}, &exchange.UnusableError{Err: fmt.Errorf("%w; raise it with feign.WithMaxResponseSize, or return an io.ReadCloser", err)}
 	case err != nil:
 		return reflect.Value{}, fmt.Errorf("reading the response: %w", err)
 	case r.form == asText:
 		return reflect.ValueOf(string(data)), nil
 	case r.form == asBytes:
 		return reflect.ValueOf(data), nil
-	case resp.StatusCode == http.StatusNoContent, resp.StatusCode == http.StatusResetContent:
-		return reflect.Zero(r.value), nil
+	case status == http.StatusNoContent, status == http.StatusResetContent, status == http.StatusAccepted && len(bytes.TrimSpace(data)) == 0:
+		return reflect.Zero(r.body), nil
 	}
-	value := reflect.New(r.value)
+	value := reflect.New(r.body)
 	if err := cfg.codec.Unmarshal(data, value.Interface()); err != nil {
-		return reflect.Value{}, &unusableError{fmt.Errorf("decoding a response of status %d, type %q and %d bytes into %v: %w",
-			resp.StatusCode, resp.Header.Get("Content-Type"), len(data), r.value, err)}
+		return reflect.Value{}, &exchange.UnusableError{Err: fmt.Errorf("decoding a response of status %d, type %q and %d bytes into %v: %w",
+			resp.StatusCode, resp.Header.Get("Content-Type"), len(data), r.body, err)}
 	}
 	return value.Elem(), nil
 }
 
-// now returns the results of a function that waits for its call.
-func (r *result) now(value reflect.Value, err error) []reflect.Value {
+// withResponse returns body, in a Response if the function returns one. u is
+// the URL that was asked for.
+func (r *result) withResponse(body reflect.Value, resp *http.Response, u *url.URL) reflect.Value {
+	if r.body == r.value {
+		return body
+	}
+	if finalPath(resp) != "" {
+		u = resp.Request.URL
+	}
+	response := reflect.New(r.value).Elem()
+	if body.IsValid() {
+		response.FieldByName("Value").Set(body)
+	}
+	response.FieldByName("StatusCode").SetInt(int64(resp.StatusCode))
+	response.FieldByName("Header").Set(reflect.ValueOf(resp.Header))
+	response.FieldByName("Next").SetString(string(nextLink(resp.Header, u)))
+	return response
+}
+
+// result returns the value of a declarative call that ended with err. The value
+// is invalid for a function without one.
+func (c *call) result(err error) (reflect.Value, error) {
+	switch r := &c.method.result; {
+	case r.form == asResponse:
+		resp, err := c.response(err) //nolint:bodyclose // the caller closes it
+		return reflect.ValueOf(resp), err
+	case err != nil:
+		c.discard()
+		return reflect.Value{}, err
+	case r.form == asStream:
+		body := c.resumable()
+		return r.withResponse(reflect.ValueOf(&body).Elem(), c.resp, c.req.URL), nil
+	}
+	return c.value, nil
+}
+
+// values returns the results of a function that waits for its call.
+func (r *result) values(value reflect.Value, err error) []reflect.Value {
 	failure := noError
 	if err != nil {
 		failure = errorValue(err)
 	}
 	switch {
-	case r.form == noValue:
+	case r.value == nil:
 		return []reflect.Value{failure}
 	case err != nil:
 		value = reflect.Zero(r.value)
@@ -158,34 +201,25 @@ func (r *result) now(value reflect.Value, err error) []reflect.Value {
 
 func errorValue(err error) reflect.Value { return reflect.ValueOf(&err).Elem() }
 
-// later returns the result of a function that does not: a channel on which the
-// outcome of send will come. A panic comes as a *retry.PanicError.
-func (r *result) later(send func() (reflect.Value, error)) []reflect.Value {
+// failed returns the results of a function whose request could not be built.
+func (r *result) failed(err error) []reflect.Value {
+	if r.channel == nil {
+		return r.values(reflect.Value{}, err)
+	}
 	channel := reflect.MakeChan(r.channel, 1)
-	go func() {
-		value, err := reflect.Value{}, errGoexit
-		defer func() {
-			channel.Send(r.outcome(value, err))
-			channel.Close()
-		}()
-		err = retry.Catch(context.Background(), func(context.Context) (err error) {
-			value, err = send()
-			return err
-		})
-	}()
+	r.deliver(channel, reflect.Value{}, err)
 	return []reflect.Value{channel}
 }
 
-var errGoexit error = &retry.PanicError{Value: "runtime.Goexit was called"}
-
-// outcome returns what goes on the channel: an error, or a retry.Result.
-func (r *result) outcome(value reflect.Value, err error) reflect.Value {
-	results := r.now(value, err)
-	if r.form == noValue {
-		return results[0]
+// deliver sends an error or a retry.Result on channel, and closes it.
+func (r *result) deliver(channel, value reflect.Value, err error) {
+	results := r.values(value, err)
+	outcome := results[0]
+	if r.value != nil {
+		outcome = reflect.New(r.channel.Elem()).Elem()
+		outcome.FieldByName("Value").Set(results[0])
+		outcome.FieldByName("Err").Set(results[1])
 	}
-	outcome := reflect.New(r.channel.Elem()).Elem()
-	outcome.FieldByName("Value").Set(results[0])
-	outcome.FieldByName("Err").Set(results[1])
-	return outcome
+	channel.Send(outcome)
+	channel.Close()
 }

@@ -29,6 +29,7 @@ type route struct {
 	headers    []parameter
 
 	queryArgs, headerArgs []int // the url.Values and http.Header arguments
+	linkArg               int   // or 0
 }
 
 // A parameter is one of the query, or a header.

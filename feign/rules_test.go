@@ -28,7 +28,7 @@ func transient(err error) bool {
 
 func TestTransientStatuses(t *testing.T) {
 	for status := 300; status < 600; status++ {
-		want := slices.Contains([]int{408, 429, 500, 502, 503, 504}, status)
+		want := slices.Contains([]int{408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524}, status)
 		assert.Equal(t, want, transient(&feign.StatusError{StatusCode: status}), "status %d", status)
 	}
 }

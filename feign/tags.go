@@ -11,7 +11,7 @@ import (
 	"github.com/retry/retry"
 )
 
-// tags are those of one function field.
+// tags are those of one field.
 type tags struct {
 	route, headers string
 	schedule       *retry.Policy
@@ -43,9 +43,6 @@ func parseTags(tag reflect.StructTag) (tags, error) {
 		if err != nil {
 			return t, fmt.Errorf("tag %s: %w", key, err)
 		}
-	}
-	if t.route == "" {
-		return t, errors.New(`it needs a tag such as feign:"GET /todos/{id}", or feign:"-" to be skipped`)
 	}
 	return t, nil
 }

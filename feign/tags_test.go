@@ -23,18 +23,19 @@ func FuzzTagGivesAnErrorOrAWellFormedRequest(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	base := &url.URL{Scheme: "http", Host: "127.0.0.1", Path: "/base"}
+	cfg, err := newConfig("http://127.0.0.1/base", nil)
+	require.NoError(f, err)
 	typ := reflect.TypeFor[func(context.Context, string, string) error]()
 	f.Fuzz(func(t *testing.T, tag string) {
-		m, err := newMethod(newConfig(nil), base, "Field", reflect.StructField{Type: typ, Tag: reflect.StructTag(tag)}, nil)
+		m, err := newMethod(cfg, "Field", reflect.StructField{Type: typ, Tag: reflect.StructTag(tag)}, nil, nil)
 		if err != nil {
 			return
 		}
-		req, err := m.request([]reflect.Value{reflect.ValueOf(t.Context()), reflect.ValueOf("e/?#"), reflect.ValueOf("%")})
+		req, _, err := m.request([]reflect.Value{reflect.ValueOf(t.Context()), reflect.ValueOf("e/?#"), reflect.ValueOf("%")})
 		require.NoError(t, err)
 		u, err := url.Parse(req.URL.String())
 		require.NoError(t, err)
-		require.Equal(t, base.Host, u.Host)
+		require.Equal(t, "127.0.0.1", u.Host)
 		require.Equal(t, req.URL.RawPath, u.EscapedPath())
 		require.True(t, strings.HasPrefix(u.Path, "/base"))
 		require.Empty(t, u.Fragment)

@@ -1,11 +1,15 @@
 package feign
 
 import (
+	"cmp"
 	"net/http"
-	"sync/atomic"
+	"net/url"
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/hedge"
+	"github.com/retry/retry/internal/exchange"
+	"github.com/retry/retry/internal/health"
 )
 
 const defaultMaxRetryAfter = time.Minute
@@ -21,7 +25,9 @@ type Transport struct {
 	// closed. [UsePolicy] overrides it for one request.
 	Policy *retry.Policy
 
-	// Base sends each attempt. Nil means [http.DefaultTransport].
+	// Base sends each attempt. Nil means [http.DefaultTransport]. Middleware in
+	// it must pass on the request's context. Where HTTP/2 is possible, a request
+	// that is not safe to send again reaches it without GetBody.
 	Base http.RoundTripper
 
 	// MaxRetryAfter is the longest Retry-After that is waited for. A response
@@ -34,12 +40,22 @@ type Transport struct {
 	// it adds stay there.
 	BeforeAttempt Interceptor
 
-	// GenerateKeys gives a random Idempotency-Key, the same for all attempts,
+	// GenerateKeys gives a random UUID as Idempotency-Key, the same for all attempts,
 	// to each request that needs one to be sent again. Set it only if the
 	// server honors that header.
 	GenerateKeys bool
 
-	schedule atomic.Pointer[schedule]
+	// Hedge, if set, sends a second copy of a request that is slow to be
+	// answered, within one attempt. It does so only for a request that is safe
+	// to send again, and whose body, if any, has GetBody.
+	Hedge *hedge.Hedger
+
+	// DisableProtection lets retries go to an origin that is down. By default
+	// the transport keeps a [retry.Dependency] for each origin, which holds
+	// retries and never a first attempt. A policy's own takes its place.
+	DisableProtection bool
+
+	origins health.Table[origin]
 }
 
 // An Interceptor changes req before an attempt, say to refresh a token or to
@@ -54,13 +70,17 @@ type Interceptor func(req *http.Request, prev error) error
 
 // RoundTrip sends req, and sends it again for as long as the policy says and
 // it is safe. If the last attempt got a response, RoundTrip returns it, unread,
-// with a nil error, whatever its status.
+// with a nil error, whatever its status, unless that is [ErrInProgress]'s 409.
 //
 // A body with GetBody is never copied. Any other streams, and can be sent
 // again only until more than 1 MiB of it has been read.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	c := call{settings: t, schedule: t.scheduleFor(req), req: req}
-	return c.response()
+	if req.URL == nil {
+		return exchange.Send(t.base(), req) // which says what is wrong
+	}
+	c := call{settings: t, req: req}
+	c.begin(t.Policy)
+	return c.response(c.run())
 }
 
 // CloseIdleConnections closes those of the base transport.
@@ -68,17 +88,25 @@ func (t *Transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.Base}).CloseIdleConnections()
 }
 
-func (t *Transport) scheduleFor(req *http.Request) *schedule {
-	if s := scheduleIn(req.Context()); s != nil {
-		return s
+func (t *Transport) base() http.RoundTripper {
+	if t.Base == nil {
+		return http.DefaultTransport
 	}
-	if t.Policy == nil {
-		return defaultSchedule
-	}
-	s := t.schedule.Load()
-	if s == nil || s.given != t.Policy {
-		s = newSchedule(t.Policy)
-		t.schedule.Store(s)
-	}
-	return s
+	return t.Base
 }
+
+func (t *Transport) maxRetryAfter() time.Duration {
+	return cmp.Or(t.MaxRetryAfter, defaultMaxRetryAfter)
+}
+
+// dependencyOf returns what is known of the health of u's origin, or nil.
+func (t *Transport) dependencyOf(u *url.URL) *health.Dependency {
+	if t.DisableProtection {
+		return nil
+	}
+	return t.origins.For(origin{u.Scheme, u.Host})
+}
+
+type origin struct{ scheme, host string }
+
+func (o origin) String() string { return o.scheme + "://" + o.host }

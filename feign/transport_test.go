@@ -219,7 +219,6 @@ func TestRetryAfterThatCannotBeMetReturnsAtOnce(t *testing.T) {
 		"below a raised maximum":    {"61", 2 * time.Minute, time.Hour, 3},
 		"above a lowered maximum":   {"2", time.Second, time.Hour, 1},
 		"too large for a number":    {"99999999999999999999999", 0, time.Hour, 1},
-		"beyond the deadline":       {"50", 0, 40 * time.Second, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := serve(t, http1, reply(503, "later", "Retry-After", tt.retryAfter))

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/benbjohnson/clock"
+
 	"github.com/retry/retry"
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/backoff"
@@ -36,10 +38,11 @@ var (
 // useIdempotencyKey. Its outputs are statusCode, response and headers.
 //
 // Any status is a result for the model to judge, but for those of
-// [feign.Transient]. A transient failure goes back to the engine, to be retried
-// as the policy and any Retry-After say. If the request may have been applied
-// and is not safe to resend, as package feign defines that, it is an incident,
-// even if the worker died. So is any other failure, and a Retry-After of over a day.
+// [feign.Transient]. A failure goes back to the engine, to be retried as the
+// policy and any Retry-After say. If the request may have been applied and is
+// not safe to resend, as package feign defines that, it is an incident, even if
+// the worker died. So is a failure that no retry mends, such as a bad input or
+// certificate, and a Retry-After of over a day.
 func RegisterHTTP(worker *camunda.Worker, options ...HTTPOption) error {
 	c, err := newHTTPConnector(options)
 	if err != nil {
@@ -72,58 +75,81 @@ func (c *httpConnector) call(ctx context.Context, in httpInput) (httpOutput, err
 	if err := g.admit(req); err != nil {
 		return httpOutput{}, err
 	}
+	client := c.client
+	client.CheckRedirect = g.redirect
+	tracker := &exchange.Tracker{Base: client.Transport}
 	if !exchange.Repeatable(req) {
 		if err := Task(ctx).AtMostOnce(ctx); err != nil {
 			return httpOutput{}, err
 		}
+		client.Transport = tracker
 	}
-	client := c.client
-	client.CheckRedirect = g.redirect
 
-	req, tracker := exchange.Track(req.WithContext(feign.UsePolicy(ctx, singleAttempt)))
+	req = req.WithContext(feign.UsePolicy(ctx, singleAttempt))
 	resp, err := client.Do(req) //nolint:bodyclose // receive closes it, and with an error the client has
+	var body []byte
 	if err != nil {
-		return httpOutput{}, verdict(req, tracker.Fate(nil, err), exchange.Scrub(err, req.URL))
+		err = exchange.Scrub(err, req.URL)
+	} else {
+		body, err = c.receive(req, resp)
 	}
-	body, err := c.receive(req, resp)
-	if err != nil {
-		return httpOutput{}, verdict(req, tracker.Fate(resp, nil), err)
+	switch {
+	case err == nil:
+		return outputOf(resp, body, g.secrets), nil
+	case tracker.Fate != exchange.Untouched:
+		return httpOutput{}, exchange.Unsafe(err, exchange.MayBeApplied(req)+"; check at the service before you retry this task")
 	}
-	return outputOf(resp, body, g.secrets), nil
+	return httpOutput{}, repeatableFailure(req, exchange.Auxiliary(err))
 }
 
 // receive returns the body of a response that is a result.
 func (c *httpConnector) receive(req *http.Request, resp *http.Response) ([]byte, error) {
 	status := &feign.StatusError{Method: req.Method, URL: exchange.Address(req.URL), StatusCode: resp.StatusCode, Header: resp.Header}
-	if isTransient(status) {
+	if exchange.IsTransientStatus(resp.StatusCode) {
 		status.Body, _ = exchange.ReadBody(resp, maxErrorBody) // for rules; the status is the failure either way
-		return nil, retry.After(status, exchange.RetryAfter(resp.Header, time.Now()))
+		return nil, withHint(status, resp)
 	}
 	body, err := exchange.ReadBody(resp, c.maxResponseSize)
 	if errors.Is(err, exchange.ErrTooLarge) {
-		err = fmt.Errorf("%w; the worker can raise it with connector.WithMaxResponseSize", err)
+		err = retry.Permanent(fmt.Errorf("%w; the worker can raise it with connector.WithMaxResponseSize", err))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%v: reading the response: %w", status, err) //nolint:errorlint // the status is not what failed
 	}
+	if exchange.KeyConflict(req, resp.StatusCode) && (failedBefore(Task(req.Context())) || exchange.KeyInUse(resp.Header, body)) {
+		status.Body = body[:min(len(body), maxErrorBody)]
+		return nil, withHint(exchange.InProgress(status), resp)
+	}
 	return body, nil
 }
 
-// verdict marks err as permanent, unless the engine should have the request sent again.
-func verdict(req *http.Request, fate exchange.Fate, err error) error {
+// failedBefore looks at both, since an operator's retry can set the attempt back to 1.
+func failedBefore(task *camunda.Task) bool { return task.Attempt > 1 || task.PreviousError != "" }
+
+// withHint marks err with the wait that resp asks for.
+func withHint(err error, resp *http.Response) error {
+	hint := exchange.RetryAfter(resp, clock.New())
+	if hint > maxHint {
+		return retry.Permanent(fmt.Errorf("%w, with a Retry-After of %s, which is over a day", err, durations.Format(hint)))
+	}
+	return retry.After(err, hint)
+}
+
+// repeatableFailure prepares for the engine the failure of a request that may be sent again.
+func repeatableFailure(req *http.Request, err error) error {
 	var unauthorized *credentialsError
-	switch hint := retry.Hint(err); {
-	case fate != exchange.Untouched && !exchange.Repeatable(req):
-		return exchange.Unsafe(err, exchange.MayBeApplied(req)+"; check at the service before you retry this task")
-	case hint > maxHint:
-		return retry.Permanent(fmt.Errorf("%w, with a Retry-After of %s, which is over a day; retry this task then", err, durations.Format(hint)))
-	case isTransient(err):
+	switch {
+	case transient.Matches(attempt.Failure{Err: err}):
+		if _, key := exchange.Key(req.Header); key != "" && !exchange.Idempotent(req.Method) {
+			return fmt.Errorf("%w; retry this task only while the service remembers its idempotency key, "+
+				"which is often for a day, and after that check at the service first", err)
+		}
 		return fmt.Errorf("%w; it is safe to retry this task once the service is back", err)
 	case req.Context().Err() != nil, errors.As(err, &unauthorized):
 		// The worker knows what an interruption means, and authorize what its error does.
 		return err
+	case exchange.IsLasting(err), errors.Is(err, exchange.ErrRedirectLoop), errors.Is(err, exchange.ErrBadLocation):
+		return retry.Permanent(err)
 	}
-	return retry.Permanent(err)
+	return err // of middleware, say, which is for the policy to judge
 }
-
-func isTransient(err error) bool { return transient.Matches(attempt.Failure{Err: err}) }

@@ -25,6 +25,7 @@ import (
 	"github.com/retry/retry/camunda/connector"
 	"github.com/retry/retry/feign"
 	"github.com/retry/retry/internal/errtext"
+	"github.com/retry/retry/internal/h2test"
 	"github.com/retry/retry/internal/soak"
 )
 
@@ -111,6 +112,8 @@ func TestWhatBecomesOfEachAnswer(t *testing.T) {
 		{answer(408, ""), retried, unsafe},
 		{answer(429, ""), retried, retried},
 		{answer(500, ""), retried, unsafe},
+		{answer(522, ""), retried, unsafe},
+		{answer(409, "the name is taken"), result, result},
 		{answer(503, "", "Retry-After: 86400"), retried, unsafe},
 		{answer(429, "", "Retry-After: 86401"), incident, incident},
 		{abort, retried, unsafe},
@@ -133,6 +136,62 @@ func TestWhatBecomesOfEachAnswer(t *testing.T) {
 		assert.Equal(t, tt.get, fate("get", nil), "case %d", i)
 		assert.Equal(t, tt.post, fate("post", nil), "case %d", i)
 		assert.Equal(t, tt.get, fate("post", camunda.Variables{"useIdempotencyKey": "true"}), "case %d", i)
+	}
+}
+
+func TestConflictWithAnEarlierAttemptIsNoResult(t *testing.T) {
+	for _, tt := range []struct {
+		attempt int
+		body    string
+	}{{2, "conflict"}, {1, "A request is outstanding for this Idempotency-Key"}} {
+		s := newService(t, answer(409, tt.body))
+		task := must(camunda.NewTask(camunda.Variables{"method": "POST", "url": s.URL, "useIdempotencyKey": true}))
+		task.ID, task.Attempt = "task-1", tt.attempt
+		_, err := must(connector.HTTPHandler(connector.AllowOrigins(s.URL)))(t.Context(), task)
+		assert.ErrorIs(t, err, feign.ErrInProgress)
+		assert.False(t, retry.IsPermanent(err))
+	}
+}
+
+func TestAdviceForAKeyedRequestSaysThatKeysExpire(t *testing.T) {
+	for _, handler := range []http.HandlerFunc{answer(503, ""), answer(503, "", "Retry-After: 90000"), abort} {
+		_, err := newService(t, handler).invoke(t, "POST", camunda.Variables{"useIdempotencyKey": true})
+		require.ErrorContains(t, err, "only while the service remembers its idempotency key")
+		assert.NotContains(t, err.Error(), "safe to retry")
+	}
+	_, err := newService(t, abort).invoke(t, "GET", nil)
+	assert.ErrorContains(t, err, "it is safe to retry this task")
+}
+
+func TestPostOverHTTP2IsResentOnlyIfTheServerDidNotTakeIt(t *testing.T) {
+	for ending, resent := range map[h2test.Ending]bool{h2test.ProtocolError: false, h2test.Refused: true, h2test.GoAway: true} {
+		for _, inputs := range []camunda.Variables{nil, {"payload": "pay"}} {
+			s := h2test.Start(t, ending, h2test.OK)
+			_, err := invoke(t.Context(), "POST", s.URL, inputs, connector.AllowOrigins(s.URL), connector.WithHTTPClient(s.Client()))
+			assert.Equal(t, resent, err == nil)
+			assert.Equal(t, resent, s.Requests.Load() > 1)
+			assert.Equal(t, !resent, errors.Is(err, feign.ErrUnsafeToResend))
+		}
+	}
+}
+
+type refusing struct{ err error }
+
+func (r refusing) RoundTrip(*http.Request) (*http.Response, error) { return nil, r.err }
+
+func TestRequestThatNeverLeftIsForThePolicyToJudge(t *testing.T) {
+	s, tokens := newService(t, answer(200, "")), newService(t, abort)
+	_, lostToken := tokens.invoke(t, "POST", nil)
+	require.True(t, retry.IsPermanent(lostToken))
+	for _, option := range []connector.HTTPOption{
+		connector.WithHTTPClient(&http.Client{Transport: refusing{errors.New("no token")}}),
+		connector.WithCredentials(s.URL, func(*http.Request) error { return lostToken }),
+	} {
+		for _, method := range []string{"GET", "POST"} {
+			_, err := s.invoke(t, method, nil, option)
+			require.Error(t, err)
+			assert.False(t, retry.IsPermanent(err), "%v", err)
+		}
 	}
 }
 

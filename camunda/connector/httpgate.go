@@ -29,7 +29,7 @@ func (g *gate) admit(req *http.Request) error {
 	signed.Header = g.header.Clone()
 	for _, authorize := range g.connector.credentials[origin] {
 		if err := authorize(signed); err != nil {
-			return &credentialsError{origin, err}
+			return &credentialsError{origin, exchange.Auxiliary(err)}
 		}
 	}
 	req.Header = signed.Header

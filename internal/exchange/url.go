@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"github.com/retry/retry/internal/errtext"
 )
 
 // Origin returns u's scheme, host and port, spelled so that equal origins are
@@ -68,7 +70,9 @@ func Scrub(err error, u *url.URL) error {
 	}
 	cause := failed.Err
 	if strings.HasPrefix(cause.Error(), "failed to parse Location header") {
-		cause = errors.New("the redirect's Location is not a well-formed URL")
+		cause = ErrBadLocation
+	} else if text := errtext.Message(cause); text != cause.Error() && strings.HasPrefix(text, "net/http: HTTP/1.x transport connection broken: malformed") {
+		cause = errors.New(text) // it quotes a header line, which may be a Location
 	}
 	return &url.Error{Op: failed.Op, URL: Address(u), Err: cause}
 }

@@ -1,0 +1,56 @@
+package feign
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/retry/retry/attempt"
+	"github.com/retry/retry/internal/exchange"
+	"github.com/retry/retry/internal/hedging"
+)
+
+// mayHedge reports whether copies of req may be under way at once.
+func (c *call) mayHedge(req *http.Request) bool {
+	if c.settings.Hedge == nil || c.isRisky(req) || c.replay != nil || req.Trailer != nil || req.Header.Get("Upgrade") != "" {
+		return false
+	}
+	dependency := c.loop.Dependency()
+	return dependency == nil || dependency.Status().Health == attempt.Healthy
+}
+
+// sendHedged is like send, but sends copies of a request that is slow to be answered.
+func (c *call) sendHedged(first *http.Request, scope *scope) outcome {
+	operation := c.req.URL.Host
+	if c.method != nil {
+		operation = c.method.name + " " + operation
+	}
+	shared := *c // which no attempt changes
+	try := func(ctx context.Context, n int) (out outcome, answered bool) {
+		own := shared
+		if n == 0 {
+			out = own.send(first.WithContext(ctx))
+		} else if req, _, err := own.nextRequest(ctx); err == nil {
+			out = own.send(req)
+		}
+		if out.resp == nil {
+			return out, false
+		}
+		// A refusal is no answer where another copy may have caused it.
+		isRead := first.Method == http.MethodGet || first.Method == http.MethodHead
+		status := out.resp.StatusCode
+		return out, status < 400 || n == 0 && isRead && !exchange.IsTransientStatus(status)
+	}
+	othersApplied := false
+	release := func(loser, _ outcome) {
+		othersApplied = othersApplied || loser.fate == exchange.Uncertain
+		if loser.resp != nil {
+			_ = loser.resp.Body.Close()
+		}
+	}
+	out, cancel := hedging.Run(first.Context(), hedging.For(c.settings.Hedge, operation), try, release)
+	scope.alsoCancel(cancel)
+	if othersApplied {
+		c.mayBeApplied, out.fate = true, exchange.Uncertain
+	}
+	return out
+}

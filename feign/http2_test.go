@@ -1,0 +1,126 @@
+package feign_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/feign"
+	"github.com/retry/retry/internal/h2test"
+)
+
+// cloning is middleware that passes on a copy of each request, as most does.
+func cloning(base http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(req *http.Request) (*http.Response, error) { return base.RoundTrip(req.Clone(req.Context())) })
+}
+
+type poster struct {
+	Post func(context.Context, io.Reader) error `feign:"POST /"`
+}
+
+// onEachPost runs test for each way to send a POST to a server with the given endings.
+func onEachPost(t *testing.T, endings []h2test.Ending, test func(t *testing.T, s *h2test.Server, post func() error, hidden bool)) {
+	t.Helper()
+	for name, body := range map[string]func() io.Reader{
+		"no body": func() io.Reader { return nil },
+		"bytes":   func() io.Reader { return strings.NewReader("pay") },
+		"stream":  func() io.Reader { return streamOf("pay") },
+	} {
+		for way := range 8 {
+			middleware, declared, warm := way&1 != 0, way&2 != 0, way&4 != 0
+			t.Run(fmt.Sprintf("%s,middleware=%t,declared=%t,warm=%t", name, middleware, declared, warm), func(t *testing.T) {
+				script := endings
+				if warm {
+					script = append([]h2test.Ending{h2test.OK}, endings...)
+				}
+				s := h2test.Start(t, script...)
+				transport := &feign.Transport{Policy: thrice, Base: s.Client().Transport}
+				if middleware {
+					transport.Base = cloning(transport.Base)
+				}
+				client := &http.Client{Transport: transport}
+				api, err := feign.New[poster](s.URL, feign.WithHTTPClient(client))
+				require.NoError(t, err)
+				post := func() error {
+					if declared {
+						return api.Post(t.Context(), body())
+					}
+					_, err := try(client, request(t, "POST", s.URL, body()))
+					return err
+				}
+				if warm {
+					require.NoError(t, post())
+				}
+				before := s.Requests.Load()
+				test(t, s, func() error {
+					defer s.Requests.Add(-before)
+					return post()
+				}, middleware && body() == nil)
+			})
+		}
+	}
+}
+
+func TestPostThatIsResetWithAProtocolErrorIsSentOnce(t *testing.T) {
+	onEachPost(t, []h2test.Ending{h2test.ProtocolError, h2test.OK}, func(t *testing.T, s *h2test.Server, post func() error, _ bool) {
+		err := post()
+		assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
+		assert.NotErrorIs(t, err, context.Canceled)
+		assert.True(t, retry.IsPermanent(err))
+		assert.EqualValues(t, 1, s.Requests.Load())
+	})
+}
+
+func TestPostOnARefusedStreamIsResent(t *testing.T) {
+	onEachPost(t, []h2test.Ending{h2test.Refused, h2test.OK}, func(t *testing.T, s *h2test.Server, post func() error, _ bool) {
+		require.NoError(t, post())
+		assert.EqualValues(t, 2, s.Requests.Load())
+	})
+}
+
+func TestPostThatAGoAwayLeavesOutIsResent(t *testing.T) {
+	onEachPost(t, []h2test.Ending{h2test.GoAway, h2test.GoAway, h2test.OK}, func(t *testing.T, s *h2test.Server, post func() error, hidden bool) {
+		if hidden { // net/http does not say why it resends, so it is stopped
+			assert.ErrorIs(t, post(), feign.ErrUnsafeToResend)
+			return
+		}
+		require.NoError(t, post())
+		assert.EqualValues(t, 3, s.Requests.Load())
+	})
+}
+
+func TestProtocolErrorAfterARefusalIsNotResent(t *testing.T) {
+	onEachPost(t, []h2test.Ending{h2test.Refused, h2test.ProtocolError, h2test.OK}, func(t *testing.T, s *h2test.Server, post func() error, _ bool) {
+		t.Parallel() // net/http waits a second before a third try
+		assert.ErrorIs(t, post(), feign.ErrUnsafeToResend)
+		assert.EqualValues(t, 2, s.Requests.Load())
+	})
+}
+
+func TestPostWithoutABodyStillSaysSo(t *testing.T) {
+	onEachProtocol(t, func(t *testing.T, p protocol) {
+		s := serve(t, p, ok)
+		assert.Equal(t, answer{200, "ok"}, do(t, s.client(thrice), request(t, "POST", s.URL, nil)))
+		assert.Equal(t, []string{"0"}, s.headers("Content-Length"))
+	})
+}
+
+// The race detector judges this one too.
+func TestPostWithoutABodyCanBeCanceledAtAnyMoment(t *testing.T) {
+	s := serve(t, h2c, stall)
+	client := s.client(thrice)
+	for i := range 300 {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*time.Microsecond)
+		_, err := try(client, request(t, "POST", s.URL, nil).WithContext(ctx))
+		cancel()
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+	}
+}
