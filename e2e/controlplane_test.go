@@ -71,10 +71,7 @@ func recoverFromOutage(c *cluster) {
 
 	c.Log("a guest sees what is failing and why, and no button")
 	c.logIn("Guest")
-	require.Eventually(c, func() bool { // a node saves its totals, and renews slow counts, now and then
-		c.visit("")
-		return strings.Contains(c.text("#kind-order"), "failing") && strings.Contains(c.text("#errors"), "500")
-	}, time.Minute, 100*time.Millisecond)
+	c.awaitOutage()
 	assert.Contains(c, c.text("#errors"), "order #: the warehouse does not answer")
 	assert.Zero(c, eval[int](c.browser, `document.querySelectorAll("button, .button").length`))
 
@@ -82,7 +79,7 @@ func recoverFromOutage(c *cluster) {
 	c.logIn("Operator")
 	c.press(`//*[@id="kind-order"]`, "Pause")
 	assert.Contains(c, c.text("#kind-order"), "paused")
-	c.awaitGroups()
+	c.awaitOutage()
 	c.look("overview")
 	c.press(`//*[@id="errors"]`, "order #")
 	assert.Equal(c, "500 failed tasks", c.text("h1"))
@@ -139,11 +136,13 @@ func recoverFromOutage(c *cluster) {
 	c.awaitCount(501, "NIGHT", tasks.Succeeded)
 }
 
-// awaitGroups reloads the overview until it has counted the errors, which a loaded machine may put off.
-func (c *cluster) awaitGroups() {
-	for strings.Contains(c.text("#errors"), "still being counted") {
-		c.do(chromedp.Reload())
-	}
+// awaitOutage reloads the overview until it shows the outage. A node saves its
+// totals, and renews slow counts, only now and then.
+func (c *cluster) awaitOutage() {
+	require.Eventually(c, func() bool {
+		c.visit("")
+		return strings.Contains(c.text("#kind-order"), "failing") && strings.Contains(c.text("#errors"), "500")
+	}, time.Minute, 100*time.Millisecond)
 }
 
 func TestBrowserActsOnceOnADoubleClick(t *testing.T) {

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -47,9 +48,7 @@ func (p *plane) ask(action Action) view[question] {
 		answer := q.Filter.values()
 		answer.Set("count", strconv.FormatInt(q.Count, 10))
 		q.Confirm = address(string(action), answer)
-		kinds, err := p.kinds(r.Context())
-		q.Kind = findKind(kinds, q.Filter.Kind)
-		return q, err
+		return q, nil
 	}
 }
 
@@ -64,12 +63,22 @@ func (p *plane) count(r *http.Request, action Action) (q question, err error) {
 	if !applies {
 		return q, fmt.Errorf("%w: for %s the state must be one of %v", tasks.ErrInvalid, action, slices.Sorted(maps.Keys(bulk.each)))
 	}
+	if err := p.authorize(r, each); err != nil {
+		return q, err
+	}
 	if now := time.Now(); q.Filter.Until.IsZero() || r.Method == http.MethodGet && q.Filter.Until.After(now) {
 		q.Filter.Until = now
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), timeout)
+
+	// A quick query finds a database that hangs. Counting may rightly take long.
+	quick, cancel := context.WithTimeout(r.Context(), timeout)
 	defer cancel()
-	q.Count, err = authorized(p, each, func(*http.Request) (int64, error) { return p.sched.Count(ctx, q.Filter.whole()) })(r)
+	kinds, err := p.kinds(quick)
+	if err != nil {
+		return q, cmp.Or(quick.Err(), err)
+	}
+	q.Kind = findKind(kinds, q.Filter.Kind)
+	q.Count, err = p.sched.Count(r.Context(), q.Filter.whole())
 	return q, err
 }
 

@@ -26,78 +26,86 @@ type cache[T any] struct {
 	query func(context.Context) (T, error)
 
 	mu        sync.Mutex
-	last      *reading[T] // the latest that succeeded
-	pending   *reading[T]
+	last      reading[T]
+	pending   *pendingReading
 	restUntil time.Time
+	changed   time.Time
 }
 
-// A reading is one run of a cache's query. Its value and error are set once done is closed.
+// A reading is a result of a cache's query, which nobody may change.
 type reading[T any] struct {
+	Value T
+	At    time.Time // when the query began; zero if there is no result yet
+	Fresh bool      // this node has changed no task since then
+}
+
+type pendingReading struct {
 	began time.Time
 	done  chan struct{}
-	value T
-	err   error
+	err   error // set once done is closed
 }
 
 func newCache[T any](query func(context.Context) (T, error)) *cache[T] {
 	return &cache[T]{query: query}
 }
 
-// get returns a value, which the caller must not change, and when it was read.
-func (c *cache[T]) get(ctx context.Context) (value T, at time.Time, err error) {
-	c.mu.Lock()
-	last, resting := c.last, time.Now().Before(c.restUntil)
-	if last != nil && time.Since(last.began) >= cacheMaxAge {
-		last = nil
+func (c *cache[T]) get(ctx context.Context) (reading[T], error) {
+	if next := c.renew(ctx); next != nil {
+		var impatient <-chan time.Time
+		if !c.latest().At.IsZero() {
+			impatient = time.After(cacheWait - time.Since(next.began))
+		}
+		select {
+		case <-next.done:
+			return c.latest(), next.err
+		case <-ctx.Done():
+			return c.latest(), ctx.Err()
+		case <-impatient:
+		}
 	}
-	if last != nil && resting {
-		c.mu.Unlock()
-		return last.value, last.began, nil
-	}
-	if c.pending == nil {
-		c.pending = &reading[T]{began: time.Now(), done: make(chan struct{})}
-		go c.read(context.WithoutCancel(ctx), c.pending)
-	}
-	next := c.pending
-	c.mu.Unlock()
-
-	var impatient <-chan time.Time
-	if last != nil {
-		impatient = time.After(cacheWait - time.Since(next.began))
-	}
-	select {
-	case <-next.done:
-		return next.value, next.began, next.err
-	case <-impatient:
-		return last.value, last.began, nil
-	case <-ctx.Done():
-		return value, at, ctx.Err()
-	}
+	return c.latest(), nil
 }
 
-func (c *cache[T]) read(ctx context.Context, r *reading[T]) {
+func (c *cache[T]) latest() reading[T] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.last.At) >= cacheMaxAge {
+		return reading[T]{}
+	}
+	return reading[T]{c.last.Value, c.last.At, !c.last.At.Before(c.changed)}
+}
+
+// renew returns the query in progress, which it may start, or nil while the database rests.
+func (c *cache[T]) renew(ctx context.Context) *pendingReading {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if resting := time.Now().Before(c.restUntil) && !c.last.At.Before(c.changed); c.pending == nil && !resting {
+		c.pending = &pendingReading{began: time.Now(), done: make(chan struct{})}
+		go c.read(context.WithoutCancel(ctx), c.pending)
+	}
+	return c.pending
+}
+
+func (c *cache[T]) read(ctx context.Context, r *pendingReading) {
 	defer close(r.done)
 	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
 	defer cancel()
-	r.value, r.err = c.query(ctx)
+	value, err := c.query(ctx)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pending != r {
-		return // it has expired
-	}
-	c.pending = nil
-	if r.err == nil {
-		c.last = r
+	c.pending, r.err = nil, err
+	if err == nil {
+		c.last = reading[T]{Value: value, At: r.began}
 		if took := time.Since(r.began); took > cacheWait {
 			c.restUntil = time.Now().Add(min(cacheRest*took, cacheMaxRest))
 		}
 	}
 }
 
-// expire makes the next visitor wait for a query that begins after this call.
-func (c *cache[T]) expire() {
+// outdate records that tasks have changed, which ends the database's rest.
+func (c *cache[T]) outdate() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.last, c.pending, c.restUntil = nil, nil, time.Time{}
+	c.changed = time.Now()
 }

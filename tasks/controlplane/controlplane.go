@@ -120,8 +120,8 @@ func (p *plane) newMux() *http.ServeMux {
 	}
 	for action := range bulkActions {
 		ask := authorized(p, action, p.ask(action))
-		get(string(action), page(p, "question", ask))
-		get("api/"+string(action), api(p, ask))
+		mux.Handle("GET /"+string(action), withTimeout(bulkTimeout, page(p, "question", ask)))
+		mux.Handle("GET /api/"+string(action), withTimeout(bulkTimeout, api(p, ask)))
 		post(action, bulkTimeout, form(p, action, p.pressConfirm(action)), api(p, change(p, action, p.confirm(action))))
 	}
 	return mux

@@ -105,19 +105,18 @@ func (p *plane) kinds(ctx context.Context) ([]kind, error) {
 
 func (p *plane) countedKinds(r *http.Request) ([]kind, error) {
 	kinds, err := p.assessedKinds(r.Context())
-	if err == nil {
-		_, err = p.addCounts(r.Context(), kinds)
+	if err != nil {
+		return nil, err
 	}
+	counts, err := p.counts.get(r.Context())
+	addCounts(kinds, counts.Value)
 	return kinds, err
 }
 
-// addCounts sets the Tasks of each kind, and returns when they were counted.
-func (p *plane) addCounts(ctx context.Context, kinds []kind) (time.Time, error) {
-	counts, at, err := p.counts.get(ctx)
+func addCounts(kinds []kind, counts counts) {
 	for i := range kinds {
 		kinds[i].Tasks = counts[kinds[i].Name]
 	}
-	return at, err
 }
 
 func (p *plane) kind(ctx context.Context, name string) (kind, error) {

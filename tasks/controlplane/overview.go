@@ -23,11 +23,9 @@ const (
 type overview struct {
 	Kinds    []kind
 	Troubled int // how many of the first Kinds need attention
-	Groups   []errorGroup
+	Counts   reading[counts]
+	Groups   reading[[]errorGroup]
 	Sections []section
-
-	// These are zero if the counts or the groups are not ready.
-	CountedAt, GroupedAt time.Time
 }
 
 type section struct {
@@ -65,14 +63,18 @@ func (p *plane) overview(r *http.Request) (o overview, err error) {
 
 	ctx, cancel := context.WithTimeout(r.Context(), countWait)
 	defer cancel()
-	if o.CountedAt, err = p.addCounts(ctx, o.Kinds); err == nil {
-		o.Groups, o.GroupedAt, err = p.groups.get(ctx)
+	var countsErr, groupsErr error
+	o.Counts, countsErr = p.counts.get(ctx)
+	o.Groups, groupsErr = p.groups.get(ctx)
+	addCounts(o.Kinds, o.Counts.Value)
+	if err := cmp.Or(countsErr, groupsErr); !errors.Is(err, context.DeadlineExceeded) {
+		return o, err
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return o, nil
-	}
-	return o, err
+	return o, nil
 }
+
+// IsCounting reports whether the page lacks counts, or has them from before a change.
+func (o overview) IsCounting() bool { return !o.Counts.Fresh || !o.Groups.Fresh }
 
 // Count returns the number of tasks of all kinds in a state.
 func (o overview) Count(state tasks.State) (n int64) {

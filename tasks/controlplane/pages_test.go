@@ -202,9 +202,13 @@ func TestSlowCountsHoldUpNoPageAndSpareTheDatabase(t *testing.T) {
 		assert.Less(t, time.Duration(store.counts.Load())*store.countTime, time.Since(began)/2, "the time spent on counting")
 
 		s.post("api/cancel?id=ID", "")
-		assert.Equal(t, "…", waiting(s.get("")), "a count from before a change is not shown")
-		time.Sleep(time.Minute)
-		assert.Equal(t, "60", waiting(s.get("")))
+		page := s.get("")
+		assert.Contains(t, page, "before the last change")
+		for strings.Contains(page, "data-live") { // as the script does
+			time.Sleep(2 * time.Second)
+			page = s.get("")
+		}
+		assert.Equal(t, "60", waiting(page))
 		time.Sleep(time.Minute)
 	})
 }

@@ -27,10 +27,17 @@ var (
 // A view does what a request asks for, and returns the data for a page or for JSON.
 type view[T any] func(*http.Request) (T, error)
 
+func (p *plane) authorize(r *http.Request, action Action) error {
+	if !p.allow(r, action) {
+		return fmt.Errorf("%w to %s", errForbidden, action)
+	}
+	return nil
+}
+
 func authorized[T any](p *plane, action Action, v view[T]) view[T] {
 	return func(r *http.Request) (data T, err error) {
-		if !p.allow(r, action) {
-			return data, fmt.Errorf("%w to %s", errForbidden, action)
+		if err := p.authorize(r, action); err != nil {
+			return data, err
 		}
 		return v(r)
 	}
@@ -39,8 +46,8 @@ func authorized[T any](p *plane, action Action, v view[T]) view[T] {
 // change is [authorized] for a view that changes tasks, and so outdates the caches.
 func change[T any](p *plane, action Action, v view[T]) view[T] {
 	return authorized(p, action, func(r *http.Request) (T, error) {
-		defer p.counts.expire()
-		defer p.groups.expire()
+		defer p.counts.outdate()
+		defer p.groups.outdate()
 		return v(r)
 	})
 }

@@ -99,19 +99,21 @@ async function load() {
   const response = await fetch(address, { redirect: "manual", signal: AbortSignal.timeout(15000) })
     .catch(() => { throw new Error("The server does not answer."); });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (response.ok && page.querySelector("body[data-live]")) return page;
+  if (response.ok && page.querySelector("#trouble")) return page;
   const loggedOut = response.ok || [0, 401, 403].includes(response.status);
   throw new Error(page.querySelector("#problem")?.textContent ??
     (loggedOut ? "Reload the page to log in again." : `The server answers with status ${response.status}.`));
 }
 
+// follow updates the page for as long as the server marks it as live.
 async function follow() {
-  for (let wait = 2000, updated = new Date(); ; ) {
+  for (let wait = 2000, updated = new Date(), page = document; "live" in page.body.dataset; ) {
     await new Promise((resolve) => setTimeout(resolve, wait));
     if (document.hidden || submitted) continue;
     const began = performance.now();
     try {
-      update(await load());
+      page = await load();
+      update(page);
       trouble.textContent = "";
       updated = new Date();
     } catch (error) {
@@ -122,4 +124,4 @@ async function follow() {
   }
 }
 
-if ("live" in document.body.dataset) follow();
+follow();
