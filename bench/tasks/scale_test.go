@@ -12,9 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/retry/retry"
 	"github.com/retry/retry/internal/pgtest"
 	"github.com/retry/retry/tasks"
 	"github.com/retry/retry/tasks/controlplane"
+	"github.com/retry/retry/tasks/engine"
 )
 
 // BenchmarkScale times single operations as a store grows. Filling a database
@@ -25,23 +27,20 @@ func BenchmarkScale(b *testing.B) {
 	if os.Getenv("RETRY_BENCH_MILLION") != "" {
 		durable = all
 	}
-	b.Run("memory", func(b *testing.B) { scale(b, tasks.Memory(), all, func(string) error { return nil }) })
+	b.Run("memory", func(b *testing.B) { scale(b, tasks.Memory(), all, func() error { return nil }, func() error { return nil }) })
 	b.Run("sqlite", func(b *testing.B) {
-		engine := onSQLite(b)
-		scale(b, engine, durable, func(sql string) error {
-			_, err := engine.DB().ExecContext(b.Context(), fmt.Sprintf(sql, ""))
+		store := onSQLite(b)
+		scale(b, store, durable, func() error {
+			_, err := store.DB().ExecContext(b.Context(), fmt.Sprintf(finish, ""))
 			return err
-		})
+		}, func() error { return nil })
 	})
 	b.Run("postgres", func(b *testing.B) {
 		pool := newPool(b, pgtest.DSN(b))
-		scale(b, onPostgres(b, pool), durable, func(sql string) error {
-			_, err := pool.Exec(b.Context(), fmt.Sprintf(sql, "retry_tasks."))
-			if err == nil {
-				_, err = pool.Exec(b.Context(), "VACUUM ANALYZE") // as autovacuum soon would
-			}
-			return err
-		})
+		exec := func(sql string) func() error {
+			return func() error { _, err := pool.Exec(b.Context(), sql); return err }
+		}
+		scale(b, onPostgres(b, pool), durable, exec(fmt.Sprintf(finish, "retry_tasks.")), exec("VACUUM ANALYZE")) // as autovacuum soon would
 	})
 }
 
@@ -49,13 +48,17 @@ func BenchmarkScale(b *testing.B) {
 const finish = `UPDATE %sriver_job SET state = 'completed', finalized_at = scheduled_at
 	WHERE kind = 'task:done' AND finalized_at IS NULL`
 
-// scale grows a store in which three tasks in four wait, and the rest have succeeded.
-func scale(b *testing.B, engine tasks.Engine, sizes []int, exec func(string) error) {
+// scale grows a store in which three tasks in four wait, one in twenty has failed,
+// and the rest have succeeded.
+func scale(b *testing.B, store tasks.Engine, sizes []int, finishDone, settle func() error) {
 	b.Helper()
 	ctx := b.Context()
-	sched := tasks.New(engine, tasks.WithRetention(time.Hour, 1e6))
+	sched := tasks.New(store, tasks.WithRetention(time.Hour, 1e6), tasks.WithLogger(quiet))
 	jobs, rare := tasks.Register[keyed](sched, "job", nil), tasks.Register[keyed](sched, "rare", nil)
 	done := tasks.Register(sched, "done", func(context.Context, keyed) error { return nil })
+	failing := tasks.Register(sched, "failing", func(_ context.Context, k keyed) error {
+		return retry.Permanent(fmt.Errorf("order %d: status %d", k.N, 500+k.N%4))
+	})
 	_, err := rare.EnqueueMany(ctx, requests(0, 60))
 	check(b, err)
 
@@ -64,16 +67,20 @@ func scale(b *testing.B, engine tasks.Engine, sizes []int, exec func(string) err
 		for ; have < size; have += 10_000 {
 			_, err := jobs.EnqueueMany(ctx, requests(have/4*3, 7500))
 			check(b, err)
-			_, err = done.EnqueueMany(ctx, requests(have/4, 2500))
+			_, err = done.EnqueueMany(ctx, requests(have/4, 2000))
+			check(b, err)
+			_, err = failing.EnqueueMany(ctx, requests(have/4, 500))
 			check(b, err)
 		}
-		check(b, exec(finish))
-		for stop := run(b, sched); ; time.Sleep(10 * time.Millisecond) {
-			if page, err := done.List(ctx, tasks.Filter{State: tasks.Waiting}); err != nil || len(page.Tasks) == 0 {
-				stop()
-				break
-			}
-		}
+		check(b, finishDone())
+		check(b, sched.RunDue(ctx))
+		check(b, settle())
+		keep := engine.Retention{Age: time.Hour, Count: 1e6}
+		session, err := store.Join(ctx, engine.Node{
+			Retention: map[tasks.State]engine.Retention{tasks.Succeeded: keep, tasks.Failed: keep, tasks.Canceled: keep},
+			Logger:    quiet, Context: ctx, Alert: func(engine.Queue, time.Time) {},
+		})
+		check(b, err)
 
 		random := rand.New(rand.NewPCG(1, 2))
 		some := func() keyed { return keyed{random.IntN(size / 4 * 3)} }
@@ -111,6 +118,12 @@ func scale(b *testing.B, engine tasks.Engine, sizes []int, exec func(string) err
 			{"list-finished", list(tasks.Filter{State: tasks.Succeeded}, true)},
 			{"list-kind-finished", list(tasks.Filter{Kind: "done", State: tasks.Finished}, true)},
 			{"kinds", func() error { _, err := sched.Kinds(ctx); return err }},
+			{"backlog", func() error { _, err := session.Backlog(ctx); return err }},
+			{"counts", func() error { _, err := sched.Counts(ctx); return err }},
+			{"count-kind-waiting", func() error { _, err := sched.Count(ctx, tasks.Filter{Kind: "job", State: tasks.Waiting}); return err }},
+			{"error-groups", func() error { _, err := sched.ErrorGroups(ctx, tasks.Filter{}); return err }},
+			{"search-absent-key", list(tasks.Filter{KeyContains: "absent"}, false)},
+			{"search-absent-error", list(tasks.Filter{State: tasks.Failed, ErrorContains: "absent"}, false)},
 			{"page-overview", get("/")},
 			{"page-finished", get("/tasks?state=finished")},
 			{"page-rare-kind", get("/tasks?kind=rare")},
@@ -134,6 +147,7 @@ func scale(b *testing.B, engine tasks.Engine, sizes []int, exec func(string) err
 				}
 			})
 		}
+		session.Close(ctx)
 	}
 }
 
@@ -172,19 +186,6 @@ func BenchmarkPayload(b *testing.B) {
 				_, err := texts.Enqueue(b.Context(), text)
 				check(b, err)
 				<-done
-			}
-		})
-	}
-}
-
-// BenchmarkCronNext finds the next tick, by how far off it is.
-func BenchmarkCronNext(b *testing.B) {
-	for _, c := range [][2]string{{"daily", "30 2 * * *"}, {"monthly", "30 2 1 * *"}, {"leap-day", "30 2 29 2 *"}} {
-		b.Run(c[0]+"/by=retry", func(b *testing.B) {
-			schedule, err := tasks.Cron("CRON_TZ=Europe/Berlin " + c[1])
-			check(b, err)
-			for b.Loop() {
-				schedule.Next(time.Unix(1_800_000_000, 0))
 			}
 		})
 	}

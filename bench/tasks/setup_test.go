@@ -36,6 +36,8 @@ type keyed struct {
 
 func (k keyed) Key() string { return strconv.Itoa(k.N) }
 
+var quiet = slog.New(slog.DiscardHandler)
+
 func check(b *testing.B, err error) {
 	b.Helper()
 	if err != nil {
@@ -105,7 +107,7 @@ func riverOnSQLite(b *testing.B, config *river.Config) *river.Client[*sql.Tx] {
 
 func newRiver[Tx any](b *testing.B, driver riverdriver.Driver[Tx], config *river.Config) *river.Client[Tx] {
 	b.Helper()
-	config.Logger = slog.New(slog.DiscardHandler)
+	config.Logger = quiet
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: config.Logger})
 	check(b, err)
 	_, err = migrator.Migrate(b.Context(), rivermigrate.DirectionUp, nil)

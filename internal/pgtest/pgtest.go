@@ -60,20 +60,9 @@ func StartPrivate(tb testing.TB) *Server {
 	tb.Helper()
 	s := &Server{bin: programs(tb, "initdb")}
 
-	// Not tb.TempDir, whose parent is closed to the server's user.
-	dir, err := os.MkdirTemp("", "pgtest") //nolint:usetesting // see above
-	check(tb, err)
-	s.dir = dir
-	tb.Cleanup(func() {
-		s.Stop(tb)
-		check(tb, os.RemoveAll(dir))
-	})
-	check(tb, handOver(dir))
-
+	s.makeDir(tb)
 	password := rand.Text()
-	passwordFile := filepath.Join(dir, "password")
-	check(tb, os.WriteFile(passwordFile, []byte(password), 0o600))
-	check(tb, handOver(passwordFile))
+	passwordFile := s.writeFile(tb, "password", password)
 	run(tb, s.asOwner(tb, "initdb", "-D", "data", "-U", "postgres", "--pwfile", passwordFile,
 		"--auth", "password", "--encoding", "UTF8", "--locale", "C", "--no-sync"))
 
@@ -83,6 +72,28 @@ func StartPrivate(tb testing.TB) *Server {
 	}
 	s.Resume(tb)
 	return s
+}
+
+// makeDir gives the server a directory, and has tb stop it and remove that.
+func (s *Server) makeDir(tb testing.TB) {
+	tb.Helper()
+	dir, err := os.MkdirTemp("", "pgtest") //nolint:usetesting // the parent of tb.TempDir is closed to the server's user
+	check(tb, err)
+	s.dir = dir
+	tb.Cleanup(func() {
+		s.Stop(tb)
+		check(tb, os.RemoveAll(dir))
+	})
+	check(tb, handOver(dir))
+}
+
+// writeFile puts a file in the server's directory, and returns its path.
+func (s *Server) writeFile(tb testing.TB, name, text string) string {
+	tb.Helper()
+	path := filepath.Join(s.dir, name)
+	check(tb, os.WriteFile(path, []byte(text), 0o600))
+	check(tb, handOver(path))
+	return path
 }
 
 // NewDatabase creates an empty database, and returns its URL.
@@ -123,9 +134,14 @@ func (s *Server) Stop(tb testing.TB) {
 // Resume starts a stopped server on the same port, and waits until it answers.
 func (s *Server) Resume(tb testing.TB) {
 	tb.Helper()
+	s.serve(tb, s.asOwner(tb, "postgres", "-D", "data", "-h", s.url.Hostname(), "-p", s.url.Port(),
+		"-c", "unix_socket_directories=", "-c", "max_connections=300"))
+}
+
+// serve starts a server's process, and waits until it answers.
+func (s *Server) serve(tb testing.TB, cmd *exec.Cmd) {
+	tb.Helper()
 	var log strings.Builder
-	cmd := s.asOwner(tb, "postgres", "-D", "data", "-h", s.url.Hostname(), "-p", s.url.Port(),
-		"-c", "unix_socket_directories=", "-c", "max_connections=300")
 	cmd.Stderr = &log
 	check(tb, cmd.Start())
 	exited := make(chan struct{})

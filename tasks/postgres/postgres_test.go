@@ -2,7 +2,11 @@ package postgres_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -10,6 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	_ "github.com/jackc/pgx/v5/stdlib"
+	_ "github.com/lib/pq"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -39,6 +45,21 @@ func TestConforms(t *testing.T) {
 	enginetest.Run(t, func(t *testing.T) tasks.Engine { return open(t, connect(t, server.NewDatabase(t))) })
 }
 
+func TestTheExamplesEnqueue(t *testing.T) {
+	dsn := pgtest.DSN(t)
+	t.Setenv("DATABASE_URL", dsn)
+	db := connect(t, dsn)
+	_, err := db.Exec(t.Context(), `CREATE TABLE users (name text)`)
+	require.NoError(t, err)
+	ExampleEngine_Tx()
+	ExampleEngine_SQLTx()
+
+	page, err := tasks.New(open(t, db)).List(t.Context(), tasks.Filter{State: tasks.Waiting})
+	require.NoError(t, err)
+	require.Len(t, page.Tasks, 2)
+	require.Equal(t, `"ann" "bob"`, string(page.Tasks[0].Payload)+" "+string(page.Tasks[1].Payload))
+}
+
 type name string
 
 func (n name) Key() string { return string(n) }
@@ -62,6 +83,88 @@ func TestTasksArePartOfTheCallersTransaction(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestTasksArePartOfADatabaseSQLTransaction(t *testing.T) {
+	server := pgtest.Start(t)
+	for _, driver := range []string{"pgx", "postgres"} {
+		dsn := server.NewDatabase(t)
+		engine := open(t, connect(t, dsn))
+		names := tasks.Register[name](tasks.New(engine), "name", nil)
+		db, err := sql.Open(driver, dsn)
+		require.NoError(t, err)
+		defer db.Close()
+
+		const odd = `a "b", {c\d} 'é'`
+		for _, end := range []func(*sql.Tx) error{(*sql.Tx).Rollback, (*sql.Tx).Commit} {
+			tx, err := db.BeginTx(t.Context(), nil)
+			require.NoError(t, err)
+			first, err := names.In(engine.SQLTx(tx)).EnqueueMany(t.Context(), []name{odd, "", "z"})
+			require.NoError(t, err)
+			require.False(t, first[0].Duplicate)
+			again, err := names.In(engine.SQLTx(tx)).Enqueue(t.Context(), odd)
+			require.NoError(t, err)
+			require.True(t, again.Duplicate)
+			_, err = names.Find(t.Context(), odd)
+			require.ErrorIs(t, err, tasks.ErrNotFound)
+			require.NoError(t, end(tx))
+		}
+		again, err := names.Enqueue(t.Context(), odd)
+		require.NoError(t, err)
+		require.True(t, again.Duplicate, driver)
+	}
+}
+
+// A failure would be tried again, and so would show only in the log.
+func TestPgBouncerInTransactionModeNeedsNoSetting(t *testing.T) {
+	const callers, each = 8, 20
+	dsn := pgtest.Bouncer(t, pgtest.DSN(t))
+	db := connect(t, dsn)
+	engine := open(t, db)
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	defer log.Close()
+
+	worker := tasks.New(open(t, connect(t, dsn)), tasks.WithLogger(slog.New(slog.NewTextHandler(log, nil))))
+	var left, all sync.WaitGroup
+	left.Add(2 * callers * each)
+	tasks.Register(worker, "name", func(context.Context, name) error { left.Done(); return nil })
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	all.Go(func() { assert.NoError(t, worker.Run(ctx)) })
+
+	sched := tasks.New(engine)
+	names := tasks.Register[name](sched, "name", nil)
+	errs := make([]error, callers)
+	var calls sync.WaitGroup
+	for c := range callers {
+		calls.Go(func() {
+			for range each {
+				_, enqueueErr := names.Enqueue(t.Context(), "")
+				_, kindsErr := sched.Kinds(t.Context())
+				errs[c] = errors.Join(errs[c], enqueueErr, kindsErr, pgx.BeginFunc(t.Context(), db, func(tx pgx.Tx) error {
+					_, err := names.In(engine.Tx(tx)).Enqueue(t.Context(), "")
+					return err
+				}))
+			}
+		})
+	}
+	calls.Wait()
+	require.NoError(t, errors.Join(errs...))
+	left.Wait()
+	stop()
+	all.Wait()
+
+	succeeded, err := sched.Count(t.Context(), tasks.Filter{State: tasks.Succeeded})
+	require.NoError(t, err)
+	require.EqualValues(t, 2*callers*each, succeeded)
+	said, err := os.ReadFile(log.Name())
+	require.NoError(t, err)
+	require.Empty(t, string(said))
+
+	var sorts string
+	require.NoError(t, db.QueryRow(t.Context(), "SHOW enable_sort", pgx.QueryExecModeExec).Scan(&sorts))
+	require.Equal(t, "on", sorts, "a session's settings leaked to the program's connections")
+}
+
 // Enqueues share transactions, and one that waits must not hold up the others.
 func TestAKeyInAnOpenTransactionHoldsUpOnlyThatKey(t *testing.T) {
 	db := connect(t, pgtest.DSN(t))
@@ -80,7 +183,12 @@ func TestAKeyInAnOpenTransactionHoldsUpOnlyThatKey(t *testing.T) {
 			assert.NoError(t, err)
 			assert.True(t, task.Duplicate)
 		})
-		time.Sleep(100 * time.Millisecond)
+		for waits := false; !waits; time.Sleep(10 * time.Millisecond) {
+			const query = `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`
+			if err := db.QueryRow(ctx, query).Scan(&waits); err != nil {
+				return err
+			}
+		}
 		_, err := names.Enqueue(ctx, "free")
 		return err
 	}))

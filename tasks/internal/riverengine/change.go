@@ -229,10 +229,11 @@ func (e *Engine) delete(ctx context.Context, tx Tx, _ *notice, a *args, query st
 	for k, id := range newest {
 		rows = append(rows, []any{id, k.kind, k.key})
 	}
+	// SQLite uses task_by_key only for a key without a type, which || makes of it.
 	a = e.args()
 	return ids, exec(ctx, tx, a, `
 		UPDATE `+e.jobs+` SET metadata = `+fmt.Sprintf(e.SetMetadata, supersededKey, "newer")+`
 		FROM `+a.rows(rows, "newer bigint", "its_kind text", "its_key text")+`
-		WHERE `+keyColumn+` = its_key AND kind || '' = its_kind AND id + 0 < newer
+		WHERE `+keyColumn+` = its_key || '' AND kind || '' = its_kind AND id + 0 < newer
 			AND `+inStates(engine.Failed, engine.Canceled)+` AND `+notSuperseded)
 }

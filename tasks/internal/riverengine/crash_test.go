@@ -49,9 +49,12 @@ func runChild(role string) {
 	}
 	note := func(a ...any) error { _, err := fmt.Fprintln(journal, a...); return err }
 
-	lease, declare := time.Duration(0), declareWorker
-	if role == "poisoned" {
-		lease, declare = shortLease, declarePoison
+	lease, workers, declare := shortLease, 100, declarePoison
+	switch role {
+	case "worker":
+		lease, workers, declare = 0, 16, declareWorker
+	case "sleeper":
+		declare = declareSleeper
 	}
 	// The database may be down as the process starts.
 	panic(retry.New(rules.Always(), backoff.Fixed(100*time.Millisecond)).Do(context.Background(), func(ctx context.Context) error {
@@ -60,7 +63,7 @@ func runChild(role string) {
 			return err
 		}
 		defer closeIt()
-		sched := tasks.New(engine, tasks.WithWorkers(16), tasks.WithLogger(slog.New(slog.DiscardHandler)))
+		sched := tasks.New(engine, tasks.WithWorkers(workers), tasks.WithLogger(slog.New(slog.DiscardHandler)))
 		declare(sched, note)
 		return sched.Run(ctx)
 	}))
@@ -79,12 +82,33 @@ func declareWorker(sched *tasks.Scheduler, note func(...any) error) {
 	})
 }
 
+// declarePoison has the task 0 kill its process while the others are running.
 func declarePoison(sched *tasks.Scheduler, note func(...any) error) {
-	tasks.Register(sched, "poison", func(ctx context.Context, _ int) error {
-		_ = note("attempt", tasks.Attempt(ctx))
-		os.Exit(9)
+	tasks.Register(sched, "poison", func(ctx context.Context, n number) error {
+		if n == 0 {
+			_ = note("attempt", tasks.Attempt(ctx))
+			os.Exit(9)
+		}
+		if tasks.Attempt(ctx) == 1 {
+			select {}
+		}
+		time.Sleep(10 * time.Millisecond)
 		return nil
 	}, tasks.WithPolicy(retry.New(rules.MaxAttempts(2).And(rules.ErrorIn(io.EOF)), backoff.None())))
+}
+
+// declareSleeper has a task succeed once its context has ended.
+func declareSleeper(sched *tasks.Scheduler, note func(...any) error) {
+	tasks.Register(sched, "number", func(ctx context.Context, n number) error {
+		if n == 0 {
+			_ = note("started", n)
+			<-ctx.Done()
+			if errors.Is(context.Cause(ctx), tasks.ErrLockLost) {
+				_ = note("lost", n)
+			}
+		}
+		return nil
+	}, tasks.WithConcurrency(1))
 }
 
 // journal is a file in which children note what they did.
@@ -128,10 +152,13 @@ func kill(cmd *exec.Cmd) {
 	_ = cmd.Wait()
 }
 
-func TestATaskThatKeepsKillingItsProcessComesToAnEnd(t *testing.T) {
+func TestOnlyTheTaskThatKillsItsProcessIsChargedAgain(t *testing.T) {
 	onBoth(t, func(t *testing.T, db database) {
 		sched, j := db.scheduler(t), newJournal(t)
-		id := enqueue(t, tasks.Register[int](sched, "poison", nil), 0)
+		poison := tasks.Register[number](sched, "poison", nil)
+		enqueueMany(t, poison, numbers(51)[1:26])
+		id := enqueue(t, poison, 0)
+		enqueueMany(t, poison, numbers(51)[26:])
 		for range 2 {
 			require.EqualError(t, spawn(t, "poisoned", db, j).Wait(), "exit status 9")
 		}
@@ -142,6 +169,7 @@ func TestATaskThatKeepsKillingItsProcessComesToAnEnd(t *testing.T) {
 		require.Equal(t, 2, task.Attempts)
 		require.Equal(t, attempt.Exhausted, task.Outcome)
 		require.Equal(t, retry.ErrLost.Error(), task.Errors[1].Message)
+		awaitCount(t, sched, tasks.Filter{State: tasks.Succeeded}, 50)
 	})
 }
 
@@ -152,13 +180,7 @@ func TestKillsAndADatabaseRestartLoseNothing(t *testing.T) {
 	server := pgtest.StartPrivate(t)
 	db, j := database(server.NewDatabase(t)), newJournal(t)
 	sched := db.scheduler(t)
-	numbers := tasks.Register[number](sched, "number", nil)
-	reqs := make([]number, total)
-	for i := range reqs {
-		reqs[i] = number(i)
-	}
-	_, err := numbers.EnqueueMany(t.Context(), reqs)
-	require.NoError(t, err)
+	enqueueMany(t, tasks.Register[number](sched, "number", nil), numbers(total))
 
 	var children [3]*exec.Cmd
 	for i := range children {

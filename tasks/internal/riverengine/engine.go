@@ -27,18 +27,22 @@ import (
 type Engine struct {
 	Config
 
-	id      string        // tells this engine's notices from those of others
-	jobs    string        // the name of River's table
-	term    time.Duration // how long a lease lasts unless it is renewed
-	inserts batcher[engine.Record, engine.Record]
-	stats   statsBuffer
+	id           string        // tells this engine's notices from those of others
+	jobs         string        // the name of River's table
+	term         time.Duration // how long a lease lasts unless it is renewed
+	pollInterval time.Duration // bounds how late a session learns what no notice told it
+	inserts      batcher[engine.Record, engine.Record]
+	stats        statsBuffer
 
 	sessions sync.Map // its keys are the open sessions
 }
 
 // New returns an engine on tables that exist already.
 func New(config Config) *Engine {
-	e := &Engine{Config: config, id: rand.Text(), jobs: config.table("river_job"), term: 20 * time.Second, stats: newStatsBuffer()}
+	e := &Engine{
+		Config: config, id: rand.Text(), jobs: config.table("river_job"),
+		term: 20 * time.Second, pollInterval: 2 * time.Second, stats: newStatsBuffer(),
+	}
 	e.inserts.write = e.insertShared
 	return e
 }

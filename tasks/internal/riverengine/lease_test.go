@@ -2,11 +2,11 @@ package riverengine_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,31 +17,128 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/pgtest"
 	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/engine"
+	"github.com/retry/retry/tasks/internal/riverengine"
 	"github.com/retry/retry/tasks/postgres"
 )
 
-func TestHeartbeatKeepsALongHandlerAlive(t *testing.T) {
+// outlast is long enough for a lease that is not renewed to end, and for its task
+// to be rescued.
+const outlast = shortLease * 7 / 4
+
+// cluster is two nodes whose handlers run until they are let go.
+type cluster struct {
+	sched   *tasks.Scheduler
+	kind    *tasks.Task[number]
+	runs    atomic.Int32
+	release chan struct{}
+}
+
+// newCluster returns once n tasks are running.
+func newCluster(t *testing.T, db database, n int) *cluster {
+	t.Helper()
+	c := &cluster{release: make(chan struct{})}
+	for range 2 {
+		c.sched = db.scheduler(t, tasks.WithGracePeriod(0))
+		c.kind = tasks.Register(c.sched, "number", func(ctx context.Context, _ number) error {
+			c.runs.Add(1)
+			select {
+			case <-ctx.Done():
+			case <-c.release:
+			}
+			return context.Cause(ctx)
+		})
+		start(t, c.sched)
+	}
+	enqueueMany(t, c.kind, numbers(n))
+	until(t, "the handlers have started", func() bool { return int(c.runs.Load()) == n })
+	return c
+}
+
+// requireOneRunEach waits for n tasks to succeed.
+func (c *cluster) requireOneRunEach(t *testing.T, n int) {
+	t.Helper()
+	awaitCount(t, c.sched, tasks.Filter{State: tasks.Succeeded}, n)
+	require.EqualValues(t, n, c.runs.Load())
+}
+
+func TestALongHandlerKeepsItsLease(t *testing.T) {
 	onBoth(t, func(t *testing.T, db database) {
-		var runs atomic.Int32
-		var sched *tasks.Scheduler
-		var slow *tasks.Task[int]
-		for range 2 {
-			sched = db.scheduler(t)
-			slow = tasks.Register(sched, "slow", func(ctx context.Context, _ int) error {
-				runs.Add(1)
-				time.Sleep(2 * shortLease)
-				return context.Cause(ctx)
-			})
-			start(t, sched)
-		}
-		task := await(t, sched, enqueue(t, slow, 0), tasks.Succeeded)
-		require.Empty(t, task.Errors)
-		require.EqualValues(t, 1, runs.Load())
-		require.GreaterOrEqual(t, task.FinishedAt.Sub(task.StartedAt), 2*shortLease-time.Millisecond)
+		c := newCluster(t, db, 1)
+		time.Sleep(outlast)
+		close(c.release)
+		c.requireOneRunEach(t, 1)
 	})
 }
 
-func TestHandlersThatExhaustThePoolDoNotStopTheHeartbeat(t *testing.T) {
+// On PostgreSQL the transaction locks the running tasks, and on SQLite everything.
+func TestACallersTransactionCostsNoLease(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		c := newCluster(t, db, 6)
+		require.NoError(t, inTx(t.Context(), db.engine(t), func(tx tasks.Inserter) error {
+			_, err := c.kind.In(tx).EnqueueMany(t.Context(), numbers(5))
+			time.Sleep(outlast)
+			close(c.release)
+			if db.isPostgres() { // other tasks go on while five results wait
+				await(t, c.sched, 6, tasks.Succeeded)
+				await(t, c.sched, enqueue(t, c.kind, 6), tasks.Succeeded)
+			}
+			return err
+		}))
+		if !db.isPostgres() {
+			enqueue(t, c.kind, 6)
+		}
+		c.requireOneRunEach(t, 7)
+	})
+}
+
+func TestALockedTableCostsNoLease(t *testing.T) {
+	t.Parallel()
+	db := database(pgtest.DSN(t))
+	c := newCluster(t, db, 1)
+	tx, err := db.raw(t).BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = tx.ExecContext(t.Context(), `LOCK TABLE river_job`)
+	require.NoError(t, err)
+	time.Sleep(outlast)
+	require.NoError(t, tx.Commit())
+	close(c.release)
+	c.requireOneRunEach(t, 1)
+}
+
+// The callers queue for the task's row, so there is no moment at which it is free.
+func TestATaskWhoseKeyIsEnqueuedWithoutPauseStartsAndFinishes(t *testing.T) {
+	t.Parallel()
+	db := database(pgtest.DSN(t))
+	e, sched := db.engine(t), db.scheduler(t)
+	kind := tasks.Register(sched, "number", func(context.Context, number) error { return nil })
+	id := enqueue(t, kind, 0)
+
+	var (
+		callers  sync.WaitGroup
+		enqueued atomic.Int32
+	)
+	defer callers.Wait()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	for range 4 {
+		callers.Go(func() {
+			for ctx.Err() == nil {
+				_ = inTx(ctx, e, func(tx tasks.Inserter) error {
+					_, err := kind.In(tx).Enqueue(ctx, 0)
+					enqueued.Add(1)
+					time.Sleep(100 * time.Millisecond)
+					return err
+				})
+			}
+		})
+	}
+	until(t, "the callers have queued up", func() bool { return enqueued.Load() > 4 })
+	start(t, sched)
+	require.Empty(t, await(t, sched, id, tasks.Succeeded).Errors)
+}
+
+func TestHandlersThatExhaustThePoolCostNoLease(t *testing.T) {
 	t.Parallel()
 	db := database(pgtest.DSN(t))
 	config, err := pgxpool.ParseConfig(string(db))
@@ -50,56 +147,160 @@ func TestHandlersThatExhaustThePoolDoNotStopTheHeartbeat(t *testing.T) {
 	pool, err := pgxpool.NewWithConfig(t.Context(), config)
 	require.NoError(t, err)
 	t.Cleanup(pool.Close)
-	engine, err := postgres.Open(t.Context(), pool)
+	opened, err := postgres.Open(t.Context(), pool)
 	require.NoError(t, err)
-	engine.Engine.(interface{ SetLease(time.Duration) }).SetLease(shortLease)
+	opened.Engine.(*riverengine.Engine).SetLease(shortLease)
 
-	sched := tasks.New(engine)
+	sched := tasks.New(opened)
 	hog := tasks.Register(sched, "hog", func(ctx context.Context, seconds float64) error {
 		_, err := pool.Exec(ctx, "SELECT pg_sleep($1)", seconds)
+		if errors.Is(context.Cause(ctx), tasks.ErrLockLost) {
+			t.Error("the lease was lost")
+		}
 		return err
 	}, attempts(1))
-	id := enqueue(t, hog, 1.5*shortLease.Seconds())
+	id := enqueue(t, hog, 1.25*shortLease.Seconds())
 	start(t, sched)
 	await(t, db.scheduler(t), id, tasks.Succeeded)
 }
 
-// River's statement would apply it to whoever runs the job by then.
-func TestALateResultIsNotAppliedToAnotherRun(t *testing.T) {
-	onBoth(t, func(t *testing.T, db database) {
-		sched, raw := db.scheduler(t), db.raw(t)
-		cause := make(chan error, 1)
-		stolen := tasks.Register(sched, "stolen", func(ctx context.Context, _ int) error {
-			// As if another node had rescued the job, and now ran it with a fresh lease.
-			_, err := raw.ExecContext(ctx, `UPDATE river_job SET attempt = attempt + 1, attempted_at = '2999-01-01 00:00:00'`)
-			if err == nil {
-				<-ctx.Done()
-				err = context.Cause(ctx)
+// faulty is a pool whose transactions call after when they have committed.
+type faulty struct {
+	riverengine.Pool
+
+	after func(context.Context) error
+}
+
+func (f faulty) InTx(ctx context.Context, do func(riverengine.Tx) error) error {
+	if err := f.Pool.InTx(ctx, do); err != nil {
+		return err
+	}
+	return f.after(ctx)
+}
+
+// alter changes the connections of the sessions that e opens from now on.
+func alter(e *riverengine.Engine, change func(*riverengine.Conns)) {
+	connect := e.Connect
+	e.Connect = func(ctx context.Context) (riverengine.Conns, error) {
+		conns, err := connect(ctx)
+		change(&conns)
+		return conns, err
+	}
+}
+
+type faultKey struct{}
+
+// joinFaulty returns a session, and a context under which its commits call after.
+func joinFaulty(t *testing.T, e *riverengine.Engine, after func() error) (engine.Session, context.Context) {
+	t.Helper()
+	e.StopPolling()
+	alter(e, func(c *riverengine.Conns) {
+		c.Listen = func(ctx context.Context, _ func(string)) error { <-ctx.Done(); return nil }
+		c.Writer = faulty{c.Writer, func(ctx context.Context) error {
+			if ctx.Value(faultKey{}) == nil {
+				return nil
 			}
-			cause <- err
-			return nil
+			return after()
+		}}
+	})
+	return join(t, e), context.WithValue(t.Context(), faultKey{}, true)
+}
+
+func TestANodeThatFreezesAsItsClaimIsAnsweredRunsAndStoresNothing(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		sched := db.scheduler(t)
+		id := enqueue(t, tasks.Register[number](sched, "number", nil), 0)
+		var successor engine.Claim
+		frozen, ctx := joinFaulty(t, db.engine(t), func() error {
+			successor = claimOne(t, join(t, db.engine(t)))
+			return sched.Cancel(t.Context(), id)
 		})
-		id := enqueue(t, stolen, 0)
-		stop := start(t, sched)
-		require.ErrorContains(t, <-cause, "another node may take the task over")
-		stop()
-		await(t, sched, id, tasks.Running)
+		began := time.Now()
+		batches, err := frozen.Claim(ctx, oneNumber)
+		require.NoError(t, err)
+		require.GreaterOrEqual(t, time.Since(began), shortLease, "the task was rescued within its term")
+
+		late := batches[0].Claims[0]
+		require.ErrorIs(t, context.Cause(late.Context()), tasks.ErrLockLost)
+		require.ErrorIs(t, late.Finish(t.Context(), success(t, late)), tasks.ErrLockLost)
+
+		res := success(t, successor)
+		require.True(t, res.Record.Lost)
+		res.Record.State = tasks.Waiting
+		require.NoError(t, successor.Finish(t.Context(), res))
+		await(t, sched, id, tasks.Canceled)
 	})
 }
 
-func TestAHandlerThatExitsItsGoroutineIsALostAttempt(t *testing.T) {
+func TestAClaimWhoseAnswerIsLostCostsNoAttempt(t *testing.T) {
 	onBoth(t, func(t *testing.T, db database) {
-		sched := db.scheduler(t, tasks.WithWorkers(1))
-		exits := tasks.Register(sched, "exits", func(ctx context.Context, _ int) error {
-			if tasks.Attempt(ctx) == 1 {
-				runtime.Goexit()
-			}
-			return nil
-		}, attempts(2))
-		start(t, sched)
-		task := await(t, sched, enqueue(t, exits, 0), tasks.Succeeded)
-		require.Equal(t, retry.ErrLost.Error(), task.Errors[0].Message)
+		enqueue(t, tasks.Register[number](db.scheduler(t), "number", nil), 0)
+		session, ctx := joinFaulty(t, db.engine(t), func() error { return os.ErrDeadlineExceeded })
+		_, err := session.Claim(ctx, oneNumber)
+		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+		require.False(t, success(t, claimOne(t, session)).Record.Lost)
 	})
+}
+
+// The node learns nothing from the database here, so only its own clock can tell it.
+func TestAHandlerIsCanceledBeforeItsTaskIsRescued(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		sched := db.scheduler(t)
+		id := enqueue(t, tasks.Register[number](sched, "number", nil), 0)
+		e := db.engine(t)
+		alter(e, func(c *riverengine.Conns) { c.Leases = unreachable{} })
+		session, _ := joinFaulty(t, e, nil)
+		claim := claimOne(t, session)
+		ctx := claim.Context()
+		require.NoError(t, sched.Cancel(t.Context(), id))
+
+		join(t, db.engine(t))
+		await(t, sched, id, tasks.Canceled) // as a rescued task ends that was canceled
+		require.ErrorIs(t, context.Cause(ctx), tasks.ErrLockLost)
+		require.ErrorIs(t, claim.Finish(t.Context(), success(t, claim)), tasks.ErrLockLost)
+	})
+}
+
+// unreachable is a pool that never answers.
+type unreachable struct{}
+
+func (unreachable) InTx(ctx context.Context, _ func(riverengine.Tx) error) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (u unreachable) Query(ctx context.Context, _ string, _ []any, _ func(func(...any) error) error) error {
+	return u.InTx(ctx, nil)
+}
+
+func TestAClaimThatWasTakenOverEnds(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		enqueue(t, tasks.Register[number](db.scheduler(t), "number", nil), 0)
+		claim := claimOne(t, join(t, db.engine(t)))
+		// As after a suspend, in which the node's own clock stands still.
+		_, err := db.raw(t).ExecContext(t.Context(), `UPDATE river_job SET attempted_at = '2999-01-01 00:00:00'`)
+		require.NoError(t, err)
+		receive(t, claim.Context().Done())
+		require.ErrorIs(t, context.Cause(claim.Context()), tasks.ErrLockLost)
+	})
+}
+
+// logBuffer is a log that a test can read while it is written.
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBuffer) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logBuffer) count(message string) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return strings.Count(l.text.String(), message)
 }
 
 func TestAnOutageLongerThanTheLeaseCostsNoAttempt(t *testing.T) {
@@ -107,22 +308,23 @@ func TestAnOutageLongerThanTheLeaseCostsNoAttempt(t *testing.T) {
 	server := pgtest.StartPrivate(t)
 	db := database(server.NewDatabase(t))
 
-	var runs atomic.Int32
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	require.NoError(t, err)
-	defer log.Close()
-	started, interrupted := make(chan struct{}, 2), make(chan struct{}, 2)
-	var sched *tasks.Scheduler
-	var kind *tasks.Task[bool]
+	var (
+		runs  atomic.Int32
+		log   logBuffer
+		sched *tasks.Scheduler
+		kind  *tasks.Task[bool]
+	)
+	started, interrupted := make(chan struct{}, 2), make(chan error, 2)
 	for range 2 {
-		sched = db.scheduler(t, tasks.WithLogger(slog.New(slog.NewTextHandler(log, nil))))
+		// With one worker each, both nodes are up once both tasks have started.
+		sched = db.scheduler(t, tasks.WithWorkers(1), tasks.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 		kind = tasks.Register(sched, "work", func(ctx context.Context, succeedAnyway bool) error {
 			if runs.Add(1) > 2 {
 				return nil
 			}
 			started <- struct{}{}
 			<-ctx.Done()
-			interrupted <- struct{}{}
+			interrupted <- context.Cause(ctx)
 			if succeedAnyway {
 				return nil
 			}
@@ -130,45 +332,79 @@ func TestAnOutageLongerThanTheLeaseCostsNoAttempt(t *testing.T) {
 		}, attempts(1))
 		start(t, sched)
 	}
-	finishes, gives := enqueue(t, kind, true), enqueue(t, kind, false)
-	<-started
-	<-started
-	time.Sleep(time.Second) // for both nodes to be up
+	finishes, givesUp := enqueue(t, kind, true), enqueue(t, kind, false)
+	receive(t, started)
+	receive(t, started)
 
 	server.Stop(t)
-	<-interrupted
-	<-interrupted
-	time.Sleep(shortLease / 2)
+	termOver := time.After(shortLease)
+	require.ErrorIs(t, receive(t, interrupted), tasks.ErrLockLost)
+	require.ErrorIs(t, receive(t, interrupted), tasks.ErrLockLost)
+	until(t, "both nodes have logged the outage", func() bool { return log.count("cannot renew leases") >= 2 })
+	<-termOver
 	server.Resume(t)
 
 	require.Empty(t, await(t, sched, finishes, tasks.Succeeded).Errors)
-	require.Empty(t, await(t, sched, gives, tasks.Succeeded).Errors)
+	require.Empty(t, await(t, sched, givesUp, tasks.Succeeded).Errors)
 	require.EqualValues(t, 3, runs.Load())
-
-	said, err := os.ReadFile(log.Name())
-	require.NoError(t, err)
-	require.Equal(t, 2, strings.Count(string(said), "cannot renew leases"), "each node says it once:\n%s", said)
+	require.Equal(t, 2, log.count("cannot renew leases"), "each node says it once")
 }
 
-func TestShutdownDuringAnOutageReturnsAndLosesNoTask(t *testing.T) {
+func TestAShutdownDuringAnOutageStoresResultsWhenItIsOver(t *testing.T) {
 	t.Parallel()
 	server := pgtest.StartPrivate(t)
-	sched := database(server.NewDatabase(t)).scheduler(t, tasks.WithGracePeriod(0), tasks.WithLogger(slog.New(slog.DiscardHandler)))
+	db := database(server.NewDatabase(t))
+	var log logBuffer
+	sched := db.scheduler(t, tasks.WithGracePeriod(patience), tasks.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	var started atomic.Int32
+	finish := make(chan struct{})
+	enqueueMany(t, tasks.Register(sched, "number", func(context.Context, number) error {
+		started.Add(1)
+		<-finish
+		return nil
+	}), numbers(50))
+	ctx, shutDown := context.WithCancel(t.Context())
+	defer shutDown()
+	returned := make(chan error, 1)
+	go func() { returned <- sched.Run(ctx) }()
+	until(t, "the handlers have started", func() bool { return started.Load() == 50 })
+
+	server.Stop(t)
+	shutDown()
+	close(finish)
+	until(t, "storing has failed", func() bool { return log.count("cannot store a result") > 0 })
+	server.Resume(t)
+
+	require.NoError(t, receive(t, returned))
+	succeeded, err := db.scheduler(t).Count(t.Context(), tasks.Filter{State: tasks.Succeeded})
+	require.NoError(t, err)
+	require.EqualValues(t, 50, succeeded)
+}
+
+func TestAShutdownThatAnOutageOutlastsReturnsAndLosesNoTask(t *testing.T) {
+	t.Parallel()
+	server := pgtest.StartPrivate(t)
+	db := database(server.NewDatabase(t))
 	started := make(chan struct{})
-	id := enqueue(t, tasks.Register(sched, "work", func(ctx context.Context, _ int) error {
-		if tasks.Attempt(ctx) == 1 {
-			close(started)
-			<-ctx.Done()
-		}
-		return ctx.Err()
-	}, attempts(2)), 0)
+	newNode := func() (*tasks.Scheduler, *tasks.Task[int]) {
+		sched := db.scheduler(t, tasks.WithGracePeriod(0))
+		return sched, tasks.Register(sched, "work", func(ctx context.Context, _ int) error {
+			if tasks.Attempt(ctx) == 1 {
+				close(started)
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}, attempts(2))
+	}
+	sched, kind := newNode()
+	id := enqueue(t, kind, 0)
 	stop := start(t, sched)
-	<-started
+	receive(t, started)
 
 	server.Stop(t)
 	stop()
 	server.Resume(t)
-	time.Sleep(time.Second) // after which the pool checks its old connections
+	sched, _ = newNode()
 	start(t, sched)
 	require.Equal(t, retry.ErrLost.Error(), await(t, sched, id, tasks.Succeeded).Errors[0].Message)
 }

@@ -24,7 +24,7 @@ type step struct{ name, sql string }
 func Plan[T any](driver riverdriver.Driver[T], dialect Dialect) Migrations {
 	m := Migrations{dialect: dialect}
 	for _, migration := range riverMigrations(driver) {
-		m.add(fmt.Sprintf("river-%d", migration.Version), dialect.migrationSQL(migration))
+		m.add(riverStep(migration.Version), dialect.migrationSQL(migration))
 	}
 	// No job is ever pending. With one state in its predicate, PostgreSQL would not
 	// seek on the first column of task_by_due.
@@ -103,10 +103,11 @@ func Apply(ctx context.Context, m Migrations, pool Pool) error {
 			}
 		}
 	}
-	return nil
+	return Verify(ctx, m, pool)
 }
 
-// Verify returns an error if a database lacks a step.
+// Verify returns an error if a database lacks a step, or River's tools have gone
+// beyond them.
 func Verify(ctx context.Context, m Migrations, pool Pool) error {
 	done, err := applied(ctx, m, pool)
 	if err != nil {
@@ -117,7 +118,7 @@ func Verify(ctx context.Context, m Migrations, pool Pool) error {
 			return fmt.Errorf("tasks: the tables are out of date: run the SQL of Migrations from step %s on", s.name)
 		}
 	}
-	return nil
+	return checkTables(ctx, &m.dialect, pool, done)
 }
 
 func applied(ctx context.Context, m Migrations, pool Pool) ([]string, error) {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry/tasks/internal/riverengine"
 )
 
 func TestManyMayMigrateAtOnce(t *testing.T) {
@@ -23,9 +25,8 @@ func TestManyMayMigrateAtOnce(t *testing.T) {
 		wg.Wait()
 		require.NoError(t, errors.Join(errs...))
 
-		var ours, rivers int
-		query := `SELECT (SELECT count(*) FROM task_migration), (SELECT count(*) FROM river_migration)`
-		require.NoError(t, db.raw(t).QueryRowContext(t.Context(), query).Scan(&ours, &rivers))
-		require.Equal(t, ours-1, rivers)
+		var rivers int
+		require.NoError(t, db.raw(t).QueryRowContext(t.Context(), `SELECT count(*) FROM river_migration`).Scan(&rivers))
+		require.Equal(t, riverengine.KnownMigrations, rivers)
 	})
 }

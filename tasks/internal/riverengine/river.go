@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,6 +79,21 @@ func checkRiver(migrations int, modules []*debug.Module) error {
 	}
 	return nil
 }
+
+// checkTables refuses tables that have a migration of River's that no release of
+// tasks applied. steps are those in our own ledger.
+func checkTables(ctx context.Context, d *Dialect, db Querier, steps []string) error {
+	versions, err := collect(ctx, db, d.args(), `SELECT version FROM `+d.table("river_migration")+` WHERE line = 'main'`, oneColumn[int])
+	for _, version := range versions {
+		if !slices.Contains(steps, riverStep(version)) {
+			return fmt.Errorf("tasks: another program has applied River's migration %d to the tables, which this release does not know; "+
+				"undo it with river migrate-down --target-version %d", version, knownMigrations)
+		}
+	}
+	return wrap(err)
+}
+
+func riverStep(version int) string { return fmt.Sprintf("river-%d", version) }
 
 func untrusted(format string, args ...any) error {
 	return fmt.Errorf("tasks: cannot use the River that this program was built with: %s; upgrade tasks, or set every module of %s in go.mod to %s",

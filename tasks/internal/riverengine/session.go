@@ -9,12 +9,11 @@ import (
 	"github.com/retry/retry/tasks/engine"
 )
 
+// After a poll a session rests for restFactor times as long as that took, and at
+// most maxRest, however many notices ask for another.
 const (
-	// pollInterval bounds how late a session learns what no notice told it.
-	pollInterval = 2 * time.Second
-	// pollRest is how many times as long as a poll took a session waits before the
-	// next, however many notices ask for one.
-	pollRest = 20
+	restFactor = 20
+	maxRest    = time.Second
 )
 
 // session implements [engine.Session].
@@ -109,11 +108,11 @@ func (s *session) keepPolling() {
 		case <-s.alive.Done():
 			return
 		case <-s.pollNow:
-		case <-time.After(pollInterval):
+		case <-time.After(s.pollInterval):
 		}
 		began := time.Now()
 		s.log.report(s.alive, "look for due tasks", s.poll(s.alive))
-		_ = sleep(s.alive, min(pollRest*time.Since(began), pollInterval/2)) // the select sees the end
+		_ = sleep(s.alive, min(restFactor*time.Since(began), maxRest)) // the select sees the end
 	}
 }
 

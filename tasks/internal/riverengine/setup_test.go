@@ -3,6 +3,8 @@ package riverengine_test
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,6 +20,8 @@ import (
 	"github.com/retry/retry/internal/pgtest"
 	"github.com/retry/retry/rules"
 	"github.com/retry/retry/tasks"
+	"github.com/retry/retry/tasks/engine"
+	"github.com/retry/retry/tasks/internal/riverengine"
 	"github.com/retry/retry/tasks/postgres"
 	"github.com/retry/retry/tasks/sqlite"
 )
@@ -55,7 +59,8 @@ func onBoth(t *testing.T, test func(t *testing.T, db database)) {
 }
 
 // connect opens an engine. A lease of zero is the real one.
-func (d database) connect(ctx context.Context, lease time.Duration) (engine tasks.Engine, closeIt func(), err error) {
+func (d database) connect(ctx context.Context, lease time.Duration) (_ *riverengine.Engine, closeIt func(), err error) {
+	var inner tasks.Engine
 	if d.isPostgres() {
 		pool, err := pgxpool.New(ctx, string(d))
 		if err != nil {
@@ -66,26 +71,121 @@ func (d database) connect(ctx context.Context, lease time.Duration) (engine task
 			pool.Close()
 			return nil, nil, err
 		}
-		engine, closeIt = opened.Engine, pool.Close
+		inner, closeIt = opened.Engine, pool.Close
 	} else {
 		opened, err := sqlite.Open(ctx, string(d))
 		if err != nil {
 			return nil, nil, err
 		}
-		engine, closeIt = opened.Engine, func() { _ = opened.Close() }
+		inner, closeIt = opened.Engine, func() { _ = opened.Close() }
 	}
+	e := inner.(*riverengine.Engine)
 	if lease != 0 {
-		engine.(interface{ SetLease(time.Duration) }).SetLease(lease)
+		e.SetLease(lease)
 	}
-	return engine, closeIt, nil
+	return e, closeIt, nil
+}
+
+// engine returns one with a short lease. Two share nothing but the database, like
+// those of two processes.
+func (d database) engine(t *testing.T) *riverengine.Engine {
+	t.Helper()
+	e, closeIt, err := d.connect(t.Context(), shortLease)
+	require.NoError(t, err)
+	t.Cleanup(closeIt)
+	return e
 }
 
 func (d database) scheduler(t *testing.T, opts ...tasks.Option) *tasks.Scheduler {
 	t.Helper()
-	engine, closeIt, err := d.connect(t.Context(), shortLease)
+	return tasks.New(d.engine(t), append([]tasks.Option{tasks.WithLogger(slog.New(slog.DiscardHandler))}, opts...)...)
+}
+
+// inTx calls do with an inserter in a transaction that lasts until do returns.
+func inTx(ctx context.Context, e *riverengine.Engine, do func(tasks.Inserter) error) error {
+	return e.Writer.InTx(ctx, func(tx riverengine.Tx) error { return do(e.In(tx)) })
+}
+
+// join opens a session for the kind "number", which keeps all finished tasks.
+func join(t *testing.T, e *riverengine.Engine) engine.Session {
+	t.Helper()
+	session, err := e.Join(t.Context(), node())
 	require.NoError(t, err)
-	t.Cleanup(closeIt)
-	return tasks.New(engine, opts...)
+	t.Cleanup(func() { session.Close(context.WithoutCancel(t.Context())) })
+	return session
+}
+
+func node() engine.Node {
+	keep := engine.Retention{Age: time.Hour, Count: 1e6}
+	return engine.Node{
+		Kinds: []string{"number"}, Logger: slog.New(slog.DiscardHandler), Context: context.Background(),
+		Retention: map[engine.State]engine.Retention{tasks.Succeeded: keep, tasks.Failed: keep, tasks.Canceled: keep},
+		Alert:     func(engine.Queue, time.Time) {},
+	}
+}
+
+var oneNumber = []engine.Want{{Queue: engine.Queue{Kind: "number"}, Limit: 1}}
+
+// claimOne waits for a task of the kind "number".
+func claimOne(t *testing.T, session engine.Session) (claim engine.Claim) {
+	t.Helper()
+	until(t, "a task can be claimed", func() bool {
+		batches, err := session.Claim(t.Context(), oneNumber)
+		require.NoError(t, err)
+		for _, claim = range batches[0].Claims {
+			return true
+		}
+		return false
+	})
+	return claim
+}
+
+func success(t *testing.T, claim engine.Claim) engine.Result {
+	t.Helper()
+	rec, err := claim.Record()
+	require.NoError(t, err)
+	rec.State, rec.Attempts = tasks.Succeeded, rec.Attempts+1
+	return engine.Result{Record: rec}
+}
+
+func until(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "gave up waiting until %s", what)
+	}
+}
+
+func awaitCount(t *testing.T, sched *tasks.Scheduler, filter tasks.Filter, want int) {
+	t.Helper()
+	until(t, fmt.Sprint(want, " tasks are ", filter.State), func() bool {
+		n, _ := sched.Count(t.Context(), filter) // it fails on a connection from before a restart
+		return n == int64(want)
+	})
+}
+
+func receive[T any](t *testing.T, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(patience):
+		require.FailNow(t, "gave up waiting on a channel")
+	}
+	return value
+}
+
+// numbers returns 0 to n-1.
+func numbers(n int) []number {
+	reqs := make([]number, n)
+	for i := range reqs {
+		reqs[i] = number(i)
+	}
+	return reqs
+}
+
+func enqueueMany[T any](t *testing.T, kind *tasks.Task[T], reqs []T) {
+	t.Helper()
+	_, err := kind.EnqueueMany(t.Context(), reqs)
+	require.NoError(t, err)
 }
 
 // raw returns a handle on the tables, whose names need no schema.

@@ -27,7 +27,7 @@ func TestSoakEngines(t *testing.T) {
 		raw := db.raw(t)
 		soakScheduler(t, db.scheduler(t, soakRetention, soakWorkers, tasks.WithLogger(slog.New(slog.DiscardHandler))), func() {
 			_, err := raw.ExecContext(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-				WHERE datname = current_database() AND query LIKE '%JobGetAvailable%' AND pid <> pg_backend_pid()`)
+				WHERE datname = current_database() AND (query LIKE 'LISTEN%' OR query LIKE '%WITH kinds%') AND pid <> pg_backend_pid()`)
 			require.NoError(t, err)
 		})
 	})
@@ -44,7 +44,7 @@ var (
 // scheduler every tenth round.
 func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
 	t.Helper()
-	numbers := tasks.Register(sched, "number", func(ctx context.Context, n number) error {
+	kind := tasks.Register(sched, "number", func(ctx context.Context, n number) error {
 		switch {
 		case n == 0:
 			return errors.Join(sched.Cancel(ctx, tasks.ID(ctx)), errors.New("canceled"))
@@ -56,10 +56,6 @@ func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
 		return nil
 	}, attempts(2))
 	tasks.Periodic(sched, "tick", tasks.Every(20*time.Millisecond), func(context.Context) error { return nil })
-	reqs := make([]number, 100)
-	for i := range reqs {
-		reqs[i] = number(i)
-	}
 
 	stop, rounds := start(t, sched), 0
 	soak.Run(t, func() {
@@ -68,8 +64,7 @@ func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
 			stop()
 			stop = run(t, sched)
 		}
-		_, err := numbers.EnqueueMany(t.Context(), reqs)
-		require.NoError(t, err)
+		enqueueMany(t, kind, numbers(100))
 		fault()
 		for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
 			require.True(t, time.Now().Before(deadline), "work stalled")
