@@ -5,7 +5,6 @@ go 1.26.0
 require (
 	github.com/benbjohnson/clock v1.3.5
 	github.com/jackc/pgx/v5 v5.11.0
-	github.com/netresearch/go-cron v0.19.0
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver v0.51.2
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
@@ -22,7 +21,7 @@ require (
 	modernc.org/sqlite v1.64.0
 )
 
-require github.com/lib/pq v1.12.3 // indirect
+require github.com/lib/pq v1.12.3
 
 require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
