@@ -33,15 +33,15 @@ func callError(ctx context.Context, d driver.Decision) error {
 	default:
 		s = status.FromContextError(d.Err)
 	}
-	return &errorWithStatus{d.Err, s}
+	return &failedCallError{d.Err, s}
 }
 
-// errorWithStatus keeps a server's message as it was sent. Given only a wrapped
-// status, status.FromError would put the wrapper's text in its place.
-type errorWithStatus struct {
+// A failedCallError keeps a server's message as it was sent. Given only a
+// wrapped status, status.FromError would put the wrapper's text in its place.
+type failedCallError struct {
 	error
 	status *status.Status
 }
 
-func (e *errorWithStatus) Unwrap() error              { return e.error }
-func (e *errorWithStatus) GRPCStatus() *status.Status { return e.status }
+func (e *failedCallError) Unwrap() error              { return e.error }
+func (e *failedCallError) GRPCStatus() *status.Status { return e.status }

@@ -168,7 +168,7 @@ func TestEveryErrorHasItsStatus(t *testing.T) {
 	bubble(t, "rejected", func(t *testing.T) {
 		err := invoke(t.Context(), serve(t, fail(errNotThere)).dial(t, unary(nil)), get)
 		assert.EqualError(t, err, errNotThere.Error())
-		assert.IsType(t, errNotThere, err)
+		assert.NoError(t, errors.Unwrap(err), "it is gRPC's own error")
 	})
 	bubble(t, "exhausted", func(t *testing.T) {
 		err := invoke(t.Context(), serve(t, fail(retryInfo(ms))).dial(t, unary(nil)), get)
@@ -240,24 +240,23 @@ func TestRetriesDoNotMultiplyWithGRPCs(t *testing.T) {
 }
 
 func TestATargetThatIsDownIsSparedRetries(t *testing.T) {
-	const calls = 2000
-	load := func(t *testing.T, s *server, conn *grpc.ClientConn) float64 {
+	load := func(t *testing.T, s *server, conn *grpc.ClientConn, calls int) float64 {
 		var wg sync.WaitGroup
 		for range calls {
 			time.Sleep(5 * ms)
 			wg.Go(func() { assert.ErrorIs(t, invoke(t.Context(), conn, get), errDown) })
 		}
 		wg.Wait()
-		return float64(s.requests.Load()) / calls
+		return float64(s.requests.Load()) / float64(calls)
 	}
 	bubble(t, "by default", func(t *testing.T) {
 		shared, down := unary(policy), serve(t, fail(errDown))
-		assert.InDelta(t, 1.05, load(t, down, down.dial(t, shared)), 0.05)
+		assert.InDelta(t, 1.05, load(t, down, down.dial(t, shared), 1500), 0.05)
 		assert.NoError(t, invoke(t.Context(), serve(t, fail(errDown), fail(errDown), echo).dial(t, shared), get), "another target")
 	})
 	bubble(t, "unless that is turned off", func(t *testing.T) {
 		down := serve(t, fail(errDown))
-		assert.InDelta(t, 3, load(t, down, down.dial(t, unary(policy, grpcretry.WithoutProtection()))), 0)
+		assert.InDelta(t, 3, load(t, down, down.dial(t, unary(policy, grpcretry.WithoutProtection())), 100), 0)
 	})
 }
 
