@@ -18,7 +18,7 @@ import (
 
 // A Policy says which failures are retried, how often, and after what wait.
 // It is immutable, so any number of calls can share it at once, and each
-// method that changes something returns a copy.
+// method that changes something returns a copy. Running the zero Policy panics.
 type Policy struct{ hiddenPolicy }
 
 type hiddenPolicy = driver.Holder
@@ -29,7 +29,7 @@ func (p *Policy) core() *driver.Policy { return driver.Of(&p.hiddenPolicy) }
 // waits that wait gives. It has no limit but those in rule.
 func New(rule rules.Rule, wait backoff.Backoff) *Policy {
 	return new(Policy).derive(func(p *driver.Policy) {
-		p.Rule, p.Backoff = opaque.Reveal(rule), opaque.Reveal(wait)
+		p.Made, p.Rule, p.Backoff = true, opaque.Reveal(rule), opaque.Reveal(wait)
 	})
 }
 

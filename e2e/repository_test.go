@@ -17,7 +17,7 @@ import (
 const module = "github.com/retry/retry"
 
 var floors = [][]string{
-	{"/attempt"},
+	{"/attempt", "/weather"},
 	{"/rules", "/backoff", "/listeners"},
 	{""},
 	{"/hedge"},

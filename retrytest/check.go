@@ -21,7 +21,7 @@ import (
 // The policy's budget and dependency are left out, and so untouched.
 func Check(t rapid.TB, policy *retry.Policy, properties ...Property) {
 	t.Helper()
-	policy = policy.WithBudget(nil).WithDependency(nil)
+	policy = policy.WithBudget(nil)
 	errs := opaque.Reveal(policy.Rule()).Targets()
 	for _, p := range properties {
 		errs = append(errs, p.errs...)

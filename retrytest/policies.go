@@ -18,6 +18,9 @@ func Rules(errs ...error) *rapid.Generator[rules.Rule] {
 		rapid.Map(rapid.SampledFrom(orCommon(errs)), func(err error) rules.Rule { return rules.ErrorIn(err) }),
 		rapid.Map(spans, func(d time.Duration) rules.Rule { return rules.MaxTimeElapsed(d + time.Second) }),
 		rapid.SampledFrom([]rules.Rule{rules.Always(), rules.Never()}),
+		rapid.Custom(func(t *rapid.T) rules.Rule {
+			return rules.MaxAttemptsOn(rules.ErrorIn(rapid.SampledFrom(orCommon(errs)).Draw(t, "error")), rapid.IntRange(1, 4).Draw(t, "n"))
+		}),
 	)
 	return combined(leaves, func(t *rapid.T, a, b rules.Rule) rules.Rule {
 		return rapid.SampledFrom([]rules.Rule{a.And(b), a.Or(b), a.And(rules.Not(b)), rules.Not(a).Or(b)}).Draw(t, "operator")

@@ -54,10 +54,14 @@ func (d *doomed) FailNow()                          { runtime.Goexit() }
 
 func complaint(t *testing.T, p *retry.Policy, properties ...retrytest.Property) string {
 	t.Helper()
+	return failureOf(t, func(d *doomed) { retrytest.Check(d, p, properties...) })
+}
+
+func failureOf(t *testing.T, check func(*doomed)) string {
 	d, done := &doomed{TB: t}, make(chan struct{})
 	go func() {
 		defer close(done)
-		retrytest.Check(d, p, properties...)
+		check(d)
 	}()
 	<-done
 	return d.report

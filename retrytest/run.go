@@ -1,6 +1,7 @@
 // Package retrytest runs policies on a virtual clock, so that days of waiting
 // take microseconds. [Run] plays one script, [Check] tests properties against
-// many, and [NewClock] serves code that holds a policy of its own.
+// many, and [NewClock] serves code that holds a policy of its own. [Simulate] and
+// [CheckWeather] run thousands of concurrent calls against a failing service.
 package retrytest
 
 import (
@@ -56,7 +57,7 @@ func playThen(replies []Reply, rest Reply) Script {
 }
 
 // Run calls policy's real Do on a virtual clock, with an operation that follows
-// script. The policy's listeners and budget take part.
+// script. The policy's listeners and budget take part, and its dependency does not.
 func Run(policy *retry.Policy, script Script) Trace {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
@@ -78,7 +79,7 @@ func Run(policy *retry.Policy, script Script) Trace {
 			trace.Delays = append(trace.Delays, e.Delay)
 		}
 	}
-	trace.Err = policy.WithClock(clk).WithListener(record).Do(ctx, func(context.Context) error {
+	trace.Err = policy.WithDependency(nil).WithClock(clk).WithListener(record).Do(ctx, func(context.Context) error {
 		reply := script(len(trace.Timeline) + 1)
 		if timeout := policy.AttemptTimeout(); timeout > 0 && reply.Took >= timeout {
 			reply = Reply{Err: context.DeadlineExceeded, Took: timeout}

@@ -24,6 +24,7 @@ type subcommand struct {
 var subcommands = []subcommand{
 	{"explain", "[flags] POLICY|CRON", "print a policy's waits, or a schedule's ticks", explain},
 	{"run", "[flags] -- COMMAND [ARG...]", "run a command until it succeeds", run},
+	{"simulate", "[flags] [WEATHER...]", "show how a policy fares when a service is unwell", simulate},
 	{"connect", "-engine URL -allow ORIGINS [flags]", "serve http-connector to a Camunda 7 engine", connect},
 }
 

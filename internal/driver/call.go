@@ -53,7 +53,8 @@ type Call struct {
 	delay     time.Duration // the wait that is due
 	extension time.Duration // the hinted waits so far
 	lastErr   error         // of the last attempt that ran, or else of the last that was held
-	ran       bool          // whether any attempt has run
+	lastHint  time.Duration
+	ran       bool // whether any attempt has run
 	history   health.History
 
 	// These describe the attempt between Start and Finish.
@@ -84,6 +85,9 @@ func (c *Call) Start(ctx context.Context) (actx context.Context, cancel context.
 		return nil, nil, false
 	}
 	p := c.policy
+	if !p.Made {
+		panic("retry: the Policy is a zero value, which would never retry; make one with retry.New, retry.Parse or a retry.Config")
+	}
 	c.stage, actx = running, ctx
 	if dep := c.Dependency(); dep != nil {
 		mode := health.HoldAny

@@ -77,7 +77,7 @@ func (c *Call) Finish(ctx context.Context, err error, verdict Verdict) Decision 
 		change = c.answered()
 		d = c.decide(ctx, &f, Marks{}, unfiltered)
 	} else if d.Held {
-		d = c.decide(ctx, &f, Marks{}, unfiltered)
+		d = c.decide(ctx, &f, Marks{Hint: c.lastHint}, unfiltered)
 	} else if err != nil {
 		marks := MarksOf(err)
 		d = c.decide(ctx, &f, marks, verdict)
@@ -124,6 +124,7 @@ func (c *Call) decide(ctx context.Context, f *attempt.Failure, marks Marks, verd
 	if marks.Permanent && verdict&Final == 0 {
 		return d
 	}
+	c.lastHint = marks.Hint
 	timeLeft := c.timeLeft(ctx)
 	c.setDelay(f, marks.Hint, timeLeft)
 	var allowed bool
@@ -143,7 +144,7 @@ func (c *Call) decide(ctx context.Context, f *attempt.Failure, marks Marks, verd
 		d.Outcome = attempt.Exhausted
 	case f.Delay > 0 && f.Delay >= timeLeft && timeLeft != durations.Max:
 		d.Outcome, ctxErr = attempt.Exhausted, context.DeadlineExceeded
-	case p.Budget != nil && !c.durable && verdict&(Free|unfiltered) == 0 && !p.Budget.Spend(p.Now(), 1):
+	case p.Budget != nil && !c.durable && verdict&(Free|unfiltered) == 0 && !p.Budget.Spend(p.Now()):
 		d.Outcome = attempt.OverBudget
 	default:
 		d.Outcome, d.Delay, c.progress.PrevDelay = attempt.Retrying, f.Delay, f.Delay

@@ -29,6 +29,7 @@ type Policy struct {
 
 // onFailure holds the fields that no first-try success reads.
 type onFailure struct {
+	Made    bool // by retry.New, and not left zero by a decoder
 	Rule    ruletree.Rule
 	Backoff waittree.Backoff
 	// Nested matches the failures that a loop in this process has already
@@ -66,7 +67,7 @@ func (p *Policy) Prepare() {
 	p.limits, p.counters = p.Rule.Limits(), p.Rule.Counters()
 	p.timed = p.Rule.ReadsTime() || p.Backoff.Needs()&waittree.Failure != 0 || p.listeners != nil || p.ResetAfter > 0
 	p.showsErrors = p.listeners != nil || p.Backoff.Needs()&waittree.Failure != 0 || p.Rule.CallsUser()
-	p.quiet = *p == Policy{onFailure: p.onFailure}
+	p.quiet = p.Made && *p == Policy{onFailure: p.onFailure}
 }
 
 // AddListeners appends ls to p's listeners, and leaves those of its copies alone.

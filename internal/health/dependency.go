@@ -31,9 +31,6 @@ var ErrHeld = errors.New("retry: held")
 const (
 	budgetSize   = 200
 	budgetRefill = 200 * time.Millisecond
-	// costlyRetry is the price of a retry that timed out or was told to wait. At
-	// the refill rate, a caller that does so once a second never runs out.
-	costlyRetry = 5
 	// loneRetries is how many retries in a row must follow their own call's last
 	// attempt, with none between, to show that there is only one caller.
 	loneRetries = 10
@@ -51,6 +48,7 @@ type Dependency struct {
 	watching atomic.Bool
 	_        [64]byte // keeps the writes to sent off the cache line that all calls read
 	sent     atomic.Uint64
+	usual    usual
 
 	mu       sync.Mutex
 	health   attempt.Health
@@ -59,7 +57,8 @@ type Dependency struct {
 	inFlight int // attempts admitted while watching
 	lone     int // see loneRetries
 	breaker  breaker
-	limiter  limiter
+	timeouts timeouts
+	limiter  limiter // while overloaded
 	budget   budget.Budget
 	heldErrs [attempt.Overloaded + 1]error // made when first needed
 }
@@ -114,8 +113,9 @@ type History struct {
 // A Ticket stands for an attempt from Admit to Report.
 type Ticket struct {
 	number  uint64
-	began   time.Time // if watched
+	began   time.Time // if watched, or a sample
 	watched bool      // counted in inFlight
+	limited bool      // sent while the dependency was unwell
 	charged bool      // a retry that the budget pays for if it fails
 	slot    bool      // holds one of the known limit's slots
 }
@@ -134,8 +134,9 @@ type admitted struct{ *Dependency }
 // Admit holds an attempt, or fills in t and returns the context to make it under.
 // Each attempt that is admitted must be reported.
 func (d *Dependency) Admit(ctx context.Context, clock Clock, mode Mode, h History, t *Ticket) (context.Context, Hold) {
+	*t = Ticket{}
 	if d.known == nil && !d.watching.Load() {
-		*t = Ticket{number: d.sent.Add(1), charged: h.failures > 0}
+		d.pass(clock, h, t)
 		return ctx, Hold{}
 	}
 	// A call inside an attempt is part of it. If it needed a probe or a slot of
@@ -144,13 +145,12 @@ func (d *Dependency) Admit(ctx context.Context, clock Clock, mode Mode, h Histor
 	if nested {
 		mode = HoldRetries
 	}
-	*t = Ticket{}
 	if d.known != nil {
 		if hold := d.awaitTurn(ctx, clock, mode, h, t, nested); hold.Err != nil {
 			return ctx, hold
 		}
 		if !d.watching.Load() {
-			t.number, t.charged = d.sent.Add(1), h.failures > 0
+			d.pass(clock, h, t)
 			return context.WithValue(ctx, admitted{d}, true), Hold{}
 		}
 	}
@@ -169,37 +169,60 @@ func (d *Dependency) Admit(ctx context.Context, clock Clock, mode Mode, h Histor
 	return ctx, Hold{}
 }
 
+// pass admits an attempt while nothing is being watched.
+func (d *Dependency) pass(clock Clock, h History, t *Ticket) {
+	t.number, t.charged = d.sent.Add(1), h.failures > 0
+	if isSample(t.number) {
+		t.began = clock.Now()
+	}
+}
+
 // check returns the hold on an attempt, if there is one, and counts it.
 func (d *Dependency) check(now time.Time, mode Mode, h History) Hold {
-	var wait time.Duration
-	switch isRetry := h.failures > 0; {
-	case mode == HoldRetries && !isRetry:
-	case isRetry && h.failures >= d.breaker.failures && d.health == attempt.Down:
-		// A call is never held for failures that are all its own.
-	case d.health == attempt.Down:
-		wait = d.breaker.untilProbe(now, d.since, mode)
-	case d.health == attempt.Overloaded && d.limiter.room(d.inFlight) == 0:
-		wait = d.limiter.turnover()
-	case isRetry && !d.isLone(h) && !d.budget.Spend(now, 0):
-		wait = budgetRefill
-	}
+	wait := d.wait(now, mode, h)
 	if wait == 0 {
 		return Hold{}
 	}
 	d.held++
+	d.breaker.held++
 	return Hold{Err: d.heldErr(), Wait: wait}
 }
 
-func (d *Dependency) isLone(h History) bool { return d.lone >= loneRetries && h.last == d.sent.Load() }
+// wait returns 0 if an attempt may go now.
+func (d *Dependency) wait(now time.Time, mode Mode, h History) time.Duration {
+	isRetry, lone := h.failures > 0, d.lone >= loneRetries
+	switch {
+	case mode == HoldRetries && !isRetry:
+		return 0
+	case d.health == attempt.Down && h.failures >= d.breaker.run.failures:
+		return 0 // a call is never held for failures that are all its own
+	case d.health == attempt.Down:
+		return d.breaker.untilProbe(now, d.since, mode == HoldWork || !lone && d.breaker.crowded())
+	case lone && d.inFlight == 0:
+		return 0
+	case d.health == attempt.Overloaded:
+		if _, wait := d.limiter.room(now); wait > 0 {
+			return wait
+		}
+	}
+	if isRetry && !d.budget.Solvent(now) {
+		return budgetRefill
+	}
+	return 0
+}
 
 func (d *Dependency) send(now time.Time, mode Mode, h History, t *Ticket) {
 	t.number, t.began, t.watched = d.sent.Add(1), now, true
 	d.inFlight++
+	t.limited = d.health != attempt.Healthy
 	isRetry := h.failures > 0
 	if isRetry {
 		if d.lone++; t.number != h.last+1 {
 			d.lone = 0
 		}
+	}
+	if d.health == attempt.Overloaded {
+		d.limiter.inFlight++
 	}
 	switch {
 	case d.health != attempt.Down:
@@ -232,18 +255,17 @@ func (d *Dependency) Room(now time.Time) (n int, wait time.Duration) {
 	defer d.mu.Unlock()
 	switch d.health {
 	case attempt.Down:
-		if wait := d.breaker.untilProbe(now, d.since, HoldWork); wait > 0 {
+		if wait := d.breaker.untilProbe(now, d.since, true); wait > 0 {
 			// Another call may find the dependency well before the next probe does.
 			return 0, min(wait, maxProbeGap)
 		}
-		n = 1
+		return 1, 0
 	case attempt.Overloaded:
-		n = d.limiter.room(d.inFlight)
+		return d.limiter.room(now)
 	default:
-		n = d.breaker.rampRoom(now, d.inFlight)
+		if n = d.breaker.rampRoom(now, d.inFlight); n == 0 {
+			wait = minProbeGap
+		}
+		return n, wait
 	}
-	if n == 0 {
-		return 0, d.limiter.turnover()
-	}
-	return n, 0
 }

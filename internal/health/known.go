@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	"fmt"
+	"math"
 )
 
 // Limits are those that a dependency is known to have. Zero fields mean none.
@@ -24,6 +25,14 @@ func (l Limits) known() *knownLimits {
 		return &knownLimits{pace: l.Pace}
 	}
 	return nil
+}
+
+// MaxInFlight returns d's known limit on attempts in flight, or math.MaxInt.
+func (d *Dependency) MaxInFlight() int {
+	if d.known == nil || d.known.slots == nil {
+		return math.MaxInt
+	}
+	return cap(d.known.slots)
 }
 
 // awaitTurn waits for the known limits, unless the attempt would be held anyway.

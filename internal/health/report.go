@@ -32,6 +32,9 @@ func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (fro
 	} else if e != NoEvidence {
 		h.failures++
 	}
+	if e == Answered && isSample(t.number) && !t.limited {
+		d.usual.observe(t.number, d.sent.Load()-t.number, clock.Now().Sub(t.began))
+	}
 	if e <= Answered && !t.watched && !d.watching.Load() {
 		return attempt.Healthy, attempt.Healthy
 	}
@@ -43,53 +46,68 @@ func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (fro
 		d.inFlight--
 	}
 	d.settleBudget(now, t, e)
-	d.breaker.observe(t.number, e)
-	d.limiter.observe(t, e, now, d.inFlight, d.sent.Load(), from == attempt.Overloaded)
-	if d.health = d.next(now, e); d.health != from {
+	queued := d.breaker.run.mayBeQueued()
+	d.breaker.observe(t.number, e, now)
+	if e != NoEvidence {
+		var took float64
+		if t.watched {
+			took = now.Sub(t.began).Seconds()
+		}
+		d.timeouts.observe(e == TimedOut, took)
+	}
+	if from == attempt.Overloaded && t.limited && t.number > d.limiter.from {
+		d.limiter.observe(t, e, now, d.timeouts.after, d.sent.Load())
+	}
+	if d.health = d.next(now, e, queued); d.health != from {
 		d.since = now
 	}
-	quiet := d.health == attempt.Healthy && d.budget.Full() && d.breaker.quiet(now) && d.limiter.quiet()
+	quiet := d.health == attempt.Healthy && d.budget.Full() && d.breaker.quiet(now) && d.timeouts.share < 0.001
+	if quiet {
+		d.breaker.blips, d.limiter = 0, limiter{}
+	}
 	if d.watching.Load() == quiet {
 		d.watching.Store(!quiet)
 	}
 	return from, d.health
 }
 
-// settleBudget charges only for retries that fail. One that succeeds has served
-// a call, which is what the dependency is for.
+// settleBudget charges for a retry only if it fails, as one that succeeds has
+// served a call. It charges for any attempt that is throttled: while first
+// attempts use up a quota, a retry can only take the place of one.
 func (d *Dependency) settleBudget(now time.Time, t *Ticket, e Evidence) {
 	switch {
 	case e == Answered:
 		d.budget.Earn()
-	case e == Failed && t.charged:
-		d.budget.Spend(now, 1)
-	case e != NoEvidence && t.charged:
-		d.budget.Spend(now, costlyRetry)
+	case e == Throttled && !t.limited, e != NoEvidence && t.charged:
+		d.budget.Charge(now)
 	}
 }
 
-// next returns d's health after an attempt that it has just observed.
-func (d *Dependency) next(now time.Time, e Evidence) attempt.Health {
+// next returns d's health after an attempt that it has just observed. queued
+// says whether the failures before that attempt may have left work in a queue.
+func (d *Dependency) next(now time.Time, e Evidence, queued bool) attempt.Health {
 	switch {
 	case d.health == attempt.Down && e != Answered:
 		return attempt.Down
 	case d.health == attempt.Down:
-		d.breaker.recover(now)
-		if d.limiter.saturated() {
-			// The work of the attempts that timed out may still be queued.
-			d.limiter.restart(d.sent.Load())
-			return attempt.Overloaded
+		d.breaker.recover(now, !queued && now.Sub(d.since) < blip)
+		if queued {
+			return d.startLimiting(minLimit)
 		}
 		return attempt.Healthy
-	case d.breaker.tripped():
+	case d.breaker.tripped(now):
 		d.breaker.probe(now)
 		return attempt.Down
-	case d.health == attempt.Healthy && d.limiter.saturated():
-		d.limiter.restart(d.sent.Load())
-		return attempt.Overloaded
-	case d.health == attempt.Overloaded && d.limiter.slack():
-		d.limiter = limiter{}
+	case d.health == attempt.Healthy && d.timeouts.share >= saturation && !d.limiter.wasFutile():
+		return d.startLimiting(1) // some attempts get through, so it has room for one
+	case d.health == attempt.Overloaded && d.limiter.needless():
+		d.timeouts.share = 0.01
 		return attempt.Healthy
 	}
 	return d.health
+}
+
+func (d *Dependency) startLimiting(least float64) attempt.Health {
+	d.limiter = newLimiter(d.sent.Load(), &d.usual, least)
+	return attempt.Overloaded
 }
