@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/retry/retry"
@@ -40,16 +41,13 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 	} else {
 		out = c.send(req)
 	}
-	if out.err != nil {
-		out.err = scope.explain(out.err)
-	} else {
-		out.err = c.accept(out, &scope)
-	}
 	if out.fate == exchange.Uncertain {
 		c.mayBeApplied = true
 		c.unrepeatable = c.unrepeatable || c.generated || c.isRisky(req)
 	}
-	if out.err == nil {
+	if out.err != nil {
+		out.err = scope.explain(out.err)
+	} else if out.err = c.accept(out, &scope); out.err == nil {
 		c.target.answered()
 		return driver.ByPolicy, nil
 	}
@@ -60,37 +58,46 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 func (c *call) isRisky(req *http.Request) bool { return !c.allowed && !exchange.Repeatable(req) }
 
 func (c *call) send(req *http.Request) outcome {
-	base := c.settings.base()
-	var tracker *exchange.Tracker
-	if c.generated || c.isRisky(req) {
-		tracker = &exchange.Tracker{Base: base}
+	out := outcome{req: req}
+	var sends *atomic.Int32
+	// A transport that passes on the caller's own request allocates nothing, and goes without the count.
+	if (req != c.req || c.method != nil) && exchange.ReliesOnKey(req) {
+		req, sends = exchange.CountSends(req)
 	}
 
-	out := outcome{req: req}
+	base, tracked := c.settings.base(), c.generated || c.isRisky(req)
 	switch {
-	case c.method != nil:
-		client := &c.method.config.client
-		if tracker != nil {
-			tracked := *client
-			tracked.Transport, client = tracker, &tracked
-		}
-		if out.resp, out.err = client.Do(req); out.err != nil { //nolint:bodyclose // accept takes it over
-			out.resp, out.err = nil, exchange.Scrub(out.err, c.publicURL(req))
-		}
-	case tracker != nil:
+	case c.method != nil && tracked:
+		client, tracker := c.method.config.client, &exchange.Tracker{Base: base}
+		client.Transport = tracker
+		out.resp, out.err = c.sendThrough(&client, req) //nolint:bodyclose // accept takes it over
+		out.fate = tracker.Fate
+	case tracked:
+		tracker := exchange.Tracker{Base: base}
 		out.resp, out.err = tracker.RoundTrip(req) //nolint:bodyclose // as above
+		out.fate = tracker.Fate
+	case c.method != nil:
+		out.resp, out.err = c.sendThrough(&c.method.config.client, req) //nolint:bodyclose // as above
+		out.fate = exchange.FateOf(out.resp, out.err)
 	default:
 		out.resp, out.err = exchange.Send(base, req) //nolint:bodyclose // as above
-	}
-	if tracker != nil {
-		out.fate = tracker.Fate
-	} else {
 		out.fate = exchange.FateOf(out.resp, out.err)
 	}
-	if out.err != nil && (tracker == nil || out.fate == exchange.Untouched) {
+	if sends != nil && sends.Load() > 1 && (out.resp == nil || out.resp.StatusCode == http.StatusConflict) {
+		out.fate = exchange.Uncertain
+	}
+	if out.err != nil && (!tracked || out.fate == exchange.Untouched) {
 		out.err = exchange.Auxiliary(out.err)
 	}
 	return out
+}
+
+func (c *call) sendThrough(client *http.Client, req *http.Request) (*http.Response, error) {
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, exchange.Scrub(err, c.publicURL(req))
+	}
+	return resp, nil
 }
 
 // publicURL returns the URL for messages about sent. It has the host that an
@@ -102,6 +109,14 @@ func (c *call) publicURL(sent *http.Request) *url.URL {
 	u := *c.req.URL
 	u.Scheme, u.Host = sent.URL.Scheme, sent.URL.Host
 	return &u
+}
+
+// address returns the text of publicURL, which is mostly that of the attempt before.
+func (c *call) address(sent *http.Request) string {
+	if u := c.publicURL(sent); u != c.named {
+		c.named, c.name = u, exchange.Address(u)
+	}
+	return c.name
 }
 
 // accept takes a response, and returns the failure that it stands for, if any.
@@ -141,7 +156,7 @@ func (c *call) prepareForClient(out outcome) error {
 		// that BeforeAttempt signed.
 		out.resp.Request = c.req
 	}
-	if c.unrepeatable || c.generated || c.isRisky(out.req) {
+	if c.unrepeatable {
 		return exchange.DeadEnd(c.req, out.resp)
 	}
 	return nil
@@ -152,7 +167,7 @@ func (c *call) statusError(out outcome, raw bool) error {
 	resp := out.resp
 	status := &StatusError{
 		Method:     cmp.Or(c.req.Method, http.MethodGet),
-		URL:        exchange.Address(c.publicURL(out.req)),
+		URL:        c.address(out.req),
 		StatusCode: resp.StatusCode,
 		Header:     resp.Header,
 	}
@@ -160,7 +175,7 @@ func (c *call) statusError(out outcome, raw bool) error {
 	if c.method != nil {
 		decode = c.method.config.decodeError
 	}
-	conflict := exchange.KeyConflict(out.req, resp.StatusCode)
+	conflict := resp.StatusCode == http.StatusConflict && exchange.ReliesOnKey(out.req)
 	switch {
 	case !raw:
 		exchange.Decompress(resp)

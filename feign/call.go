@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"net/url"
 	"reflect"
 
 	"github.com/retry/retry"
@@ -39,6 +40,9 @@ type call struct {
 	obstacle  string         // why that attempt is the last, where only this call must stop
 	resp      *http.Response // the latest attempt's, while it is open
 	unread    *StatusError   // the error for resp, while that lacks its Body
+
+	named *url.URL // the latest URL that an error has named
+	name  string   // and its text there
 }
 
 // begin settles what all attempts share. policy applies unless the request's

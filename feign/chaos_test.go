@@ -79,6 +79,36 @@ func TestSoakUnderFaults(t *testing.T) {
 	})
 }
 
+func TestSoakDownloadsWithHedgesAndFailover(t *testing.T) {
+	for _, p := range []protocol{http1, h2c} {
+		var requests atomic.Int64
+		answers := []http.HandlerFunc{file(document, `"1"`, lastYear, 40_000), stall, unavailable, file(document, `"1"`, lastYear, 1e6), hangUp}
+		s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			answers[requests.Add(1)%int64(len(answers))](w, r)
+		}))
+		start(t, s, p)
+		api, err := feign.New[items](s.URL+"/a", feign.WithFailover(s.URL+"/b"), feign.WithHTTPClient(s.Client()), feign.WithHedge(eager()),
+			feign.WithoutProtection(), feign.WithAttemptTimeout(chaosTimeout), feign.WithPolicy(retry.New(rules.MaxAttempts(100), backoff.None())))
+		require.NoError(t, err)
+		soak.Run(t, func() {
+			var callers sync.WaitGroup
+			for i := range 4 {
+				callers.Go(func() {
+					body, err := api.Stream(t.Context())
+					if !assert.NoError(t, err) {
+						return
+					}
+					defer body.Close()
+					wanted := document[:len(document)>>i] // most readers leave early
+					got, err := io.ReadAll(io.LimitReader(body, int64(len(wanted))))
+					assert.True(t, string(got) == wanted, "%d bytes: %v", len(got), err) //nolint:testifylint // a diff would be huge
+				})
+			}
+			callers.Wait()
+		})
+	}
+}
+
 // chaos is a server that echoes bodies over failing connections, and its clients.
 type chaos struct {
 	url    string

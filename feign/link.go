@@ -44,15 +44,10 @@ func (l Link) resolve(u *url.URL, bases []*baseURL) (*url.URL, int, error) {
 	u.User, u.Fragment, u.RawFragment = base.url.User, "", ""
 
 	// The base URL's query, an API key perhaps, leads every request's.
-	var pairs []string
-	fixed := base.url.Query()
-	for pair := range strings.SplitSeq(base.query+"&"+exchange.Escape(u.RawQuery), "&") {
-		name, _, _ := strings.Cut(pair, "=")
-		name, _ = url.QueryUnescape(name) // Escape leaves no stray %
-		if pair != "" && !(fixed.Has(name) && slices.Contains(pairs, pair)) {
-			pairs = append(pairs, pair)
-		}
-	}
+	isSeparator := func(r rune) bool { return r == '&' }
+	fixed := strings.FieldsFunc(base.query, isSeparator)
+	own := strings.FieldsFunc(exchange.Escape(u.RawQuery), isSeparator)
+	pairs := slices.Concat(fixed, slices.DeleteFunc(own, func(pair string) bool { return slices.Contains(fixed, pair) }))
 	u.RawQuery = strings.Join(pairs, "&")
 	return u, index, nil
 }

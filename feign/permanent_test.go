@@ -199,6 +199,15 @@ func TestConflictWithAnEarlierAttemptIsTransient(t *testing.T) {
 	assert.True(t, retry.IsPermanent(err), "a new call would have a new key")
 }
 
+func TestConflictWithAResendByNetHTTPIsTransient(t *testing.T) {
+	s := serve(t, http1, seven, hangUp, reply(409, "conflict"), seven)
+	api := declare[items](t, s, feign.WithGeneratedKeys())
+	for range 2 { // net/http resends only on a connection that it has used
+		_, err := api.Create(t.Context(), item{})
+		require.NoError(t, err)
+	}
+}
+
 type quotingError struct{ body string }
 
 func (e *quotingError) Error() string { return e.body }

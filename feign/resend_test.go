@@ -2,9 +2,12 @@ package feign_test
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -220,4 +223,37 @@ func TestOuterPolicyCannotRepeatACallUnderANewKey(t *testing.T) {
 	})
 	assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
 	assert.Equal(t, 3, s.count())
+}
+
+// A brittleConn fails its next write, with nothing written, once it is told to.
+type brittleConn struct {
+	net.Conn
+	broken *atomic.Bool
+}
+
+func (c brittleConn) Write(p []byte) (int, error) {
+	if c.broken.Swap(false) {
+		return 0, &net.OpError{Op: "write", Err: syscall.EPIPE}
+	}
+	return c.Conn.Write(p)
+}
+
+func TestPostOnAConnectionThatDiedWhileIdleIsResentWithinItsAttempt(t *testing.T) {
+	for _, start := range []func(http.Handler) *httptest.Server{httptest.NewServer, httptest.NewTLSServer} {
+		var posts atomic.Int32
+		s := start(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posts.Add(1) }))
+		t.Cleanup(s.Close)
+		base, broken := s.Client().Transport.(*http.Transport), new(atomic.Bool)
+		base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+			return brittleConn{conn, broken}, err
+		}
+		client := &http.Client{Transport: &feign.Transport{Policy: retry.New(rules.Never(), backoff.None()), Base: base}}
+		do(t, client, request(t, "POST", s.URL, nil))
+		for _, body := range []io.Reader{nil, strings.NewReader("pay")} {
+			broken.Store(true)
+			assert.Equal(t, 200, do(t, client, request(t, "POST", s.URL, body)).status)
+		}
+		assert.EqualValues(t, 3, posts.Load())
+	}
 }

@@ -111,7 +111,7 @@ func (c *call) readResult(out outcome) error {
 	r := &c.method.result
 	value, err := r.read(out.resp, c.method.config)
 	if err != nil {
-		return fmt.Errorf("%s %s: %w", c.req.Method, exchange.Address(c.publicURL(out.req)), err)
+		return fmt.Errorf("%s %s: %w", c.req.Method, c.address(out.req), err)
 	}
 	c.value = r.withResponse(value, out.resp, c.req.URL)
 	return nil

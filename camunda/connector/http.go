@@ -85,13 +85,13 @@ func (c *httpConnector) call(ctx context.Context, in httpInput) (httpOutput, err
 		client.Transport = tracker
 	}
 
-	req = req.WithContext(feign.UsePolicy(ctx, singleAttempt))
+	req, sends := exchange.CountSends(req.WithContext(feign.UsePolicy(ctx, singleAttempt)))
 	resp, err := client.Do(req) //nolint:bodyclose // receive closes it, and with an error the client has
 	var body []byte
 	if err != nil {
 		err = exchange.Scrub(err, req.URL)
 	} else {
-		body, err = c.receive(req, resp)
+		body, err = c.receive(req, resp, sends.Load() > 1 || failedBefore(Task(ctx)))
 	}
 	switch {
 	case err == nil:
@@ -102,8 +102,9 @@ func (c *httpConnector) call(ctx context.Context, in httpInput) (httpOutput, err
 	return httpOutput{}, repeatableFailure(req, exchange.Auxiliary(err))
 }
 
-// receive returns the body of a response that is a result.
-func (c *httpConnector) receive(req *http.Request, resp *http.Response) ([]byte, error) {
+// receive returns the body of a response that is a result. repeat says that the
+// service may have seen the request before.
+func (c *httpConnector) receive(req *http.Request, resp *http.Response, repeat bool) ([]byte, error) {
 	status := &feign.StatusError{Method: req.Method, URL: exchange.Address(req.URL), StatusCode: resp.StatusCode, Header: resp.Header}
 	if exchange.IsTransientStatus(resp.StatusCode) {
 		status.Body, _ = exchange.ReadBody(resp, maxErrorBody) // for rules; the status is the failure either way
@@ -116,7 +117,7 @@ func (c *httpConnector) receive(req *http.Request, resp *http.Response) ([]byte,
 	if err != nil {
 		return nil, fmt.Errorf("%v: reading the response: %w", status, err) //nolint:errorlint // the status is not what failed
 	}
-	if exchange.KeyConflict(req, resp.StatusCode) && (failedBefore(Task(req.Context())) || exchange.KeyInUse(resp.Header, body)) {
+	if resp.StatusCode == http.StatusConflict && exchange.ReliesOnKey(req) && (repeat || exchange.KeyInUse(resp.Header, body)) {
 		status.Body = body[:min(len(body), maxErrorBody)]
 		return nil, withHint(exchange.InProgress(status), resp)
 	}
@@ -140,7 +141,7 @@ func repeatableFailure(req *http.Request, err error) error {
 	var unauthorized *credentialsError
 	switch {
 	case transient.Matches(attempt.Failure{Err: err}):
-		if _, key := exchange.Key(req.Header); key != "" && !exchange.Idempotent(req.Method) {
+		if exchange.ReliesOnKey(req) {
 			return fmt.Errorf("%w; retry this task only while the service remembers its idempotency key, "+
 				"which is often for a day, and after that check at the service first", err)
 		}

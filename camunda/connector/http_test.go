@@ -153,6 +153,13 @@ func TestConflictWithAnEarlierAttemptIsNoResult(t *testing.T) {
 	}
 }
 
+func TestConflictWithAResendByNetHTTPIsNoResult(t *testing.T) {
+	s := newService(t, answer(200, ""), abort, answer(409, "conflict"))
+	must(s.invoke(t, "GET", nil)) // net/http resends only on a connection that it has used
+	_, err := s.invoke(t, "POST", camunda.Variables{"useIdempotencyKey": true})
+	assert.ErrorIs(t, err, feign.ErrInProgress)
+}
+
 func TestAdviceForAKeyedRequestSaysThatKeysExpire(t *testing.T) {
 	for _, handler := range []http.HandlerFunc{answer(503, ""), answer(503, "", "Retry-After: 90000"), abort} {
 		_, err := newService(t, handler).invoke(t, "POST", camunda.Variables{"useIdempotencyKey": true})

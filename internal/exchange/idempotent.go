@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 )
 
 // KeyHeader is the header in which generated idempotency keys go.
@@ -59,15 +61,21 @@ func Repeatable(req *http.Request) bool {
 // ErrInProgress is in every error that [InProgress] returns.
 var ErrInProgress = errors.New("an earlier request with this idempotency key may be in progress, or may have been applied")
 
-// InProgress marks a 409 for which [KeyInUse] holds.
+// InProgress marks a 409 that an earlier request with the same key may have caused.
 func InProgress(conflict error) error { return fmt.Errorf("%w (%w)", conflict, ErrInProgress) }
 
-// KeyConflict reports whether status is a 409 to a request that only its key makes repeatable.
-func KeyConflict(req *http.Request, status int) bool {
-	return status == http.StatusConflict && !Idempotent(req.Method) && Repeatable(req)
+// ReliesOnKey reports whether only its idempotency key makes req repeatable.
+func ReliesOnKey(req *http.Request) bool { return !Idempotent(req.Method) && Repeatable(req) }
+
+// CountSends returns req with a count of the connections that it is sent on.
+// net/http resends a request with a key by itself, if its connection is lost.
+func CountSends(req *http.Request) (*http.Request, *atomic.Int32) {
+	sends := new(atomic.Int32)
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sends.Add(1) }}
+	return req.WithContext(httptrace.WithClientTrace(req.Context(), trace)), sends
 }
 
-// KeyInUse reports whether a [KeyConflict] itself says that the server is busy
+// KeyInUse reports whether a 409 itself says that the server is busy
 // with the key: it asks for a wait, or its body speaks of idempotency.
 func KeyInUse(header http.Header, body []byte) bool {
 	return header.Get("Retry-After") != "" || bytes.Contains(bytes.ToLower(body), []byte("idempoten"))

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -23,7 +24,7 @@ const (
 // FateOf judges a request by nothing but its response or, if there was none, its error.
 func FateOf(resp *http.Response, err error) Fate {
 	switch {
-	case resp == nil && isDialError(err):
+	case resp == nil && (isDialError(err) || errors.As(err, new(*tls.CertificateVerificationError))):
 		return Untouched
 	case resp == nil:
 		return Uncertain
