@@ -99,7 +99,7 @@ type appliedBody struct{ io.ReadCloser }
 
 func (b *appliedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a reader ends with io.EOF itself
 		err = exchange.Unsafe(err, mayBeApplied)
 	}
 	return n, err

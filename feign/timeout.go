@@ -129,7 +129,7 @@ func (b *idleBody) Read(p []byte) (int, error) {
 	b.idle.timer.Reset(b.idle.limit)
 	n, err := b.ReadCloser.Read(p)
 	b.idle.timer.Stop()
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a reader ends with io.EOF itself
 		err = b.idle.explain(err)
 	}
 	return n, err

@@ -8,8 +8,8 @@ import (
 
 const maxRedirects = 10
 
+// These end a chain of redirects.
 var (
-	// ErrBadLocation and ErrRedirectLoop end a chain of redirects.
 	ErrBadLocation  = errors.New("the redirect's Location is not a well-formed URL")
 	ErrRedirectLoop = fmt.Errorf("stopped after %d redirects", maxRedirects)
 )

@@ -63,7 +63,7 @@ func (e *auxiliaryError) Error() string {
 func (e *auxiliaryError) Unwrap() error { return e.unsafe.unmarked }
 
 func (e *auxiliaryError) Is(target error) bool {
-	return target != ErrUnsafe && errors.Is(e.whole, target) //nolint:errorlint // target is what errors.Is was asked for
+	return target != ErrUnsafe && errors.Is(e.whole, target)
 }
 
 func (e *auxiliaryError) As(target any) bool {
