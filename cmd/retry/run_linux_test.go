@@ -170,3 +170,10 @@ func TestAnInterruptedCommandIsNotRetried(t *testing.T) {
 	assert.Equal(t, "signal: interrupt", in.ending())
 	assert.Equal(t, "\n", in.await(t, "count"))
 }
+
+func TestAttemptsLeaveNoFilesOpen(t *testing.T) {
+	in := shell(t, "R99/PT0S", `read line; echo $line; test $n = 40 && ls /proc/$PPID/fd >open`)
+	in.Stdin = strings.NewReader("input\n")
+	require.Zero(t, in.status())
+	assert.Less(t, len(strings.Fields(in.await(t, "open"))), 39)
+}

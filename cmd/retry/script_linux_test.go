@@ -112,8 +112,7 @@ func TestSignalsLeaveAScriptAsItWas(t *testing.T) {
 		// pid is the process that the script started, which is retry or the command.
 		publish = `if [ "$R" = env ]; then echo $$; else echo $PPID; fi >pid; `
 		sleeper = `$R sh -c '` + publish + `exec sleep 600'`
-		// After one interrupt it sends itself a second signal by the same way, which
-		// would come after any copy of the first.
+		// It logs an interrupt, and then has itself ended by way of pid.
 		counter = `$R sh -c 'trap "echo interrupt >>log" INT; trap "exit 0" TERM; ` + publish +
 			`until [ -s log ]; do :; done; kill $(cat pid); while :; do :; done'`
 	)
@@ -142,7 +141,7 @@ func TestSignalsLeaveAScriptAsItWas(t *testing.T) {
 		log    string
 	}{
 		"Ctrl-C stops a loop":        {`for i in 1 2; do echo $i >>log; [ $i = 2 ] || ` + sleeper + `; done`, ctrlC, "1\n"},
-		"Ctrl-C arrives once":        {`exec ` + counter, ctrlC, "interrupt\n"},
+		"Ctrl-C can be trapped":      {`exec ` + counter, ctrlC, "interrupt\n"},
 		"kill -INT at a terminal":    {`exec ` + counter, kill(syscall.SIGINT, true), "interrupt\n"},
 		"kill -INT with no terminal": {`exec ` + counter, kill(syscall.SIGINT, false), "interrupt\n"},
 		"kill -TERM":                 {`exec ` + sleeper, kill(syscall.SIGTERM, false), ""},
@@ -155,8 +154,34 @@ func TestSignalsLeaveAScriptAsItWas(t *testing.T) {
 	}
 }
 
+// Two interrupts that are close together can merge, so retry is held back until
+// the command has answered the terminal's.
+func TestAnInterruptFromTheTerminalIsNotPassedOnAgain(t *testing.T) {
+	in := shell(t, "R2/PT0S", `trap 'echo interrupt >>log' INT; trap 'echo >started' USR1; trap 'exit 0' TERM; echo >ready; while :; do :; done`)
+	keyboard := in.atTerminal(t)
+	in.await(t, "ready")
+	require.NoError(t, in.Process.Signal(syscall.SIGUSR1))
+	in.await(t, "started")
+
+	require.NoError(t, in.Process.Signal(syscall.SIGSTOP))
+	_, err := syscall.Wait4(in.Process.Pid, nil, syscall.WUNTRACED, nil)
+	require.NoError(t, err)
+	_, _ = io.WriteString(keyboard, "\x03")
+	in.await(t, "log")
+	require.NoError(t, os.Remove(filepath.Join(in.Dir, "started")))
+	require.NoError(t, in.Process.Signal(syscall.SIGCONT))
+
+	// A round trip gives retry the time to handle its own interrupt.
+	require.NoError(t, in.Process.Signal(syscall.SIGUSR1))
+	in.await(t, "started")
+	require.NoError(t, in.Process.Signal(syscall.SIGTERM))
+	assert.Zero(t, in.status())
+	assert.Equal(t, "interrupt\n", in.await(t, "log"))
+}
+
 func TestAJobStartedInTheBackgroundCanPromptInTheForeground(t *testing.T) {
-	const text = `set -m; mkfifo p; $R sh -c 'echo >p; read x <p; read answer </dev/tty; echo $answer >log' & read x <p; echo >p & fg %1`
+	// wait returns once the prompt has stopped the job.
+	const text = `set -m; $R sh -c 'read answer </dev/tty; echo $answer >log' & wait %1; fg %1`
 	assert.Equal(t, "yes\n", withAndWithoutRetry(t, "bash", "exec 2>&1; "+text, func(in *invocation) {
 		_, err := io.WriteString(in.atTerminal(t), "yes\n")
 		require.NoError(t, err)

@@ -118,7 +118,7 @@ func (f field) value(text string) (int, error) {
 	case text == "?":
 		return 0, errors.New("? stands only for a whole day of month or day of week; write *")
 	case text == "h" || strings.HasPrefix(text, "h("):
-		return 0, errors.New("H is a value that Jenkins chooses; write a number in its place")
+		return 0, errors.New("only Jenkins can choose a value for H; write a number in its place")
 	case f.names != nil:
 		return 0, fmt.Errorf("a value must be from %d to %d, or a name such as %.3s", f.first, f.last, strings.ToUpper(f.names[1]))
 	}
