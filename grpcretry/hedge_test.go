@@ -1,6 +1,7 @@
 package grpcretry_test
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -81,5 +82,17 @@ func TestEachMethodLearnsItsOwnDelay(t *testing.T) {
 		}
 		require.NoError(t, invoke(t.Context(), conn, put))
 		assert.EqualValues(t, 101, s.requests.Load())
+	})
+}
+
+func TestATargetThatIsDownGetsNoHedge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serve(t, append(slices.Repeat([]reply{fail(errDown)}, 50), after(time.Second, echo))...)
+		conn := s.dial(t, hedged())
+		for range 50 {
+			require.Error(t, invoke(t.Context(), conn, charge))
+		}
+		require.NoError(t, invoke(t.Context(), conn, get))
+		assert.EqualValues(t, 51, s.requests.Load())
 	})
 }

@@ -159,3 +159,23 @@ func TestALoneCallerAndABurstAreHedged(t *testing.T) {
 		})
 	}
 }
+
+func TestACallThatWasRefusedAHedgeAsksAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := hedge.New(hedge.WithDelay(100 * ms))
+		call := func() time.Duration {
+			s, began := &script{replies: []reply{{hangs, nil}, {0, nil}}}, time.Now()
+			_, _ = hedge.Wrap(h, s.run)(t.Context())
+			return time.Since(began)
+		}
+		assert.Equal(t, 100*ms, call(), "with the one hedge that a new hedger has")
+
+		var earners sync.WaitGroup
+		earners.Go(func() {
+			time.Sleep(500 * ms)
+			traffic(t, h, 10, 0, fair)
+		})
+		assert.Equal(t, 800*ms, call(), "refused after 100, 200 and 400 ms")
+		earners.Wait()
+	})
+}
