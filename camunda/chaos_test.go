@@ -3,6 +3,7 @@ package camunda_test
 import (
 	"context"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/retry/retry/camunda"
 	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/internal/soak"
+	"github.com/retry/retry/listeners"
 )
 
 // chaos spoils about one request in twelve.
@@ -86,11 +88,16 @@ func (r *rig) startMany(n int) []string {
 	return ids
 }
 
+// awaitRest waits until no task has retries left, for as long as their number keeps falling.
 func (r *rig) awaitRest() {
-	eventually(r, "no task has retries left", func() bool {
-		time.Sleep(100 * time.Millisecond)
-		return r.count("/external-task", "withRetriesLeft=true&topicName="+r.name) == 0
-	})
+	for left := math.MaxInt; left > 0; {
+		before := left
+		eventually(r, "fewer tasks have retries left", func() bool {
+			time.Sleep(100 * time.Millisecond)
+			left = r.count("/external-task", "withRetriesLeft=true&topicName="+r.name)
+			return left < before
+		})
+	}
 }
 
 func TestFourWorkersUnderFaultsEndEveryInstanceWhereItShould(t *testing.T) {
@@ -163,11 +170,18 @@ func TestSoakWorker(t *testing.T) {
 	r.deploy(camundatest.Model(r.name, retryConfig("attempts=3 max-elapsed=1h delay=10ms jitter=full")))
 	r.chaos()
 	// The log is dropped, as it would grow.
-	worker := must(camunda.NewWorker(r.url, camunda.WithConcurrency(4), camunda.WithLockDuration(time.Second), camunda.WithLogger(slog.New(slog.DiscardHandler))))
+	worker := must(camunda.NewWorker(r.url, camunda.WithConcurrency(4), camunda.WithLockDuration(time.Second), camunda.WithLogger(slog.New(slog.DiscardHandler)),
+		camunda.WithPolicy(retry.Default().WithDependency(retry.NewDependency("bank"))), camunda.WithListener(func(context.Context, listeners.Event) {})))
 	require.NoError(t, worker.Subscribe(r.name, byFate))
+	searched := newRig(t, r.engine)
+	searched.deploy(camundatest.Model(searched.name, retryConfig("R2/PT0S")))
+	require.NoError(t, worker.Subscribe(searched.name, byFate, camunda.ForVariable("n", 1), camunda.WithTopicConcurrency(2)))
 	run(t, worker)
 	soak.Run(t, func() {
+		searched.start(map[string]any{"n": 1})
 		r.startMany(60)
 		r.awaitRest()
+		searched.awaitRest()
+		assert.Positive(t, worker.Status().Topics[searched.name].Retried)
 	})
 }

@@ -5,14 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
-	"os/signal"
-	"syscall"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/camunda"
+	"github.com/retry/retry/listeners"
 	"github.com/retry/retry/rules"
 )
 
@@ -44,23 +44,99 @@ func chargeCard(ctx context.Context, task *camunda.Task) (camunda.Variables, err
 	return camunda.Variables{"receipt": receipt}, nil
 }
 
+// A program would call worker.Run where this example calls worker.Try, which needs no engine.
 func Example() {
-	serve := func(ctx context.Context) error {
-		policy := retry.New(rules.MaxTimeElapsed(24*time.Hour), backoff.Exponential(time.Second, time.Hour).FullJitter())
-		worker, err := camunda.NewWorker("http://localhost:8080/engine-rest", camunda.WithPolicy(policy))
-		if err != nil {
-			return err
-		}
-		if err := worker.Subscribe("charge-card", chargeCard); err != nil {
-			return err
-		}
-		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		return worker.Run(ctx)
-	}
-	if err := serve(context.Background()); err != nil {
+	policy := retry.New(rules.MaxTimeElapsed(24*time.Hour), backoff.Exponential(time.Second, time.Hour).FullJitter())
+	worker, err := camunda.NewWorker("http://localhost:8080/engine-rest", camunda.WithPolicy(policy))
+	if err != nil {
 		log.Fatal(err)
 	}
+	if err := worker.Subscribe("charge-card", chargeCard, camunda.WithTopicConcurrency(4)); err != nil {
+		log.Fatal(err)
+	}
+
+	for _, amount := range []any{50, 250, "a lot"} {
+		task, _ := camunda.NewTask(camunda.Variables{"amount": amount})
+		result, _ := worker.Try(context.Background(), task)
+		fmt.Println(result)
+	}
+	// Output:
+	// completed
+	// thrown CARD_DECLINED: insufficient funds
+	// incident: camunda: variable "amount": cannot read String as float64: the types differ
+}
+
+func callBusyBank(context.Context, *camunda.Task) (camunda.Variables, error) {
+	return nil, errors.New("the bank is busy")
+}
+
+func ExampleWorker_Try() {
+	ctx := context.Background()
+	worker, _ := camunda.NewWorker("http://localhost:8080/engine-rest")
+	_ = worker.Subscribe("charge-card", callBusyBank)
+
+	task, _ := camunda.NewTask(camunda.Variables{"amount": 50})
+	task.Properties = map[string]string{"RETRY_CONFIG": "PT5M,PT1H"}
+	for task.Attempt = 1; task.Attempt <= 3; task.Attempt++ {
+		result, _ := worker.Try(ctx, task)
+		fmt.Println(result)
+	}
+	// Output:
+	// retried in 5m0s: the bank is busy
+	// retried in 1h0m0s: the bank is busy
+	// incident: the bank is busy
+}
+
+func ExampleWithMiddleware() {
+	announce := func(name string) camunda.Middleware {
+		return func(next camunda.Handler) camunda.Handler {
+			return func(ctx context.Context, task *camunda.Task) (camunda.Variables, error) {
+				fmt.Println(name, "sees", task.Topic, "with", task.RetriesLeft, "retries left")
+				return next(ctx, task)
+			}
+		}
+	}
+	worker, _ := camunda.NewWorker("http://localhost:8080/engine-rest", camunda.WithMiddleware(announce("outer"), announce("inner")))
+	_ = worker.Subscribe("charge-card", callBusyBank)
+
+	task, _ := camunda.NewTask(nil)
+	_, _ = worker.Try(context.Background(), task)
+	// Output:
+	// outer sees charge-card with 3 retries left
+	// inner sees charge-card with 3 retries left
+}
+
+func ExampleWithListener() {
+	onRetry := listeners.OnRetry(func(ctx context.Context, e listeners.Event) {
+		fmt.Println(camunda.TaskFrom(ctx).BusinessKey, "waits", e.Delay)
+	})
+	worker, _ := camunda.NewWorker("http://localhost:8080/engine-rest", camunda.WithListener(onRetry))
+	_ = worker.Subscribe("charge-card", callBusyBank)
+
+	task, _ := camunda.NewTask(nil)
+	task.BusinessKey = "order-17"
+	_, _ = worker.Try(context.Background(), task)
+	// Output: order-17 waits 5m0s
+}
+
+func ExampleWorker_Status() {
+	worker, _ := camunda.NewWorker("http://localhost:8080/engine-rest")
+	_ = worker.Subscribe("charge-card", chargeCard, camunda.WithTopicConcurrency(4))
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /ready", func(w http.ResponseWriter, _ *http.Request) {
+		if !worker.Status().Ready {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+
+	probe := httptest.NewRecorder()
+	mux.ServeHTTP(probe, httptest.NewRequest(http.MethodGet, "/ready", nil))
+	fmt.Println(probe.Code, "before Run")
+	fmt.Println(worker.Status().Topics["charge-card"].Slots, "slots")
+	// Output:
+	// 503 before Run
+	// 4 slots
 }
 
 func ExampleWorker_SubscribeAsync() {

@@ -139,8 +139,7 @@ func TestAnyErrorTextCanBeReported(t *testing.T) {
 
 func TestAModelCanTurnAFailureIntoABPMNError(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
-		model := camundatest.Model(r.name, `<camunda:errorEventDefinition id="map" errorRef="busy" expression="${externalTask.getErrorMessage() == 'the bank is busy'}"/>`)
-		r.deploy(strings.Replace(model, "<process", `<error id="busy" errorCode="BUSY"/><process`, 1))
+		r.deployMapping(`${externalTask.getErrorMessage() == 'the bank is busy'}`, "")
 		r.serve(failing(errBusy).handle, camunda.WithPolicy(policy("attempts=1")))
 		r.endsAt(camundatest.Caught, r.start(nil))
 	})

@@ -22,6 +22,7 @@ type exchange struct {
 	n    int
 	body struct {
 		MaxTasks, Retries    int
+		ErrorMessage         string
 		RetryTimeout         int64
 		AsyncResponseTimeout int64
 	}

@@ -82,10 +82,10 @@ func (sh *share) count(at stage) int { return sh.claims[at].Len() }
 func (sh *share) unusedReserve() int { return max(sh.reserve-sh.count(running), 0) }
 
 // free returns how many more handlers the topic may start now. Where topics are many, their reserves
-// together keep no more than half of the slots free.
+// still leave a quarter of the slots to whichever is busy.
 func (s *slots) free(sh *share) int {
 	idle := s.total - s.inUse
-	kept := min(s.unused-sh.unusedReserve(), s.total/2)
+	kept := min(s.unused-sh.unusedReserve(), s.total*3/4)
 	return min(max(idle-kept, min(idle, sh.unusedReserve())), sh.limit-sh.count(running))
 }
 

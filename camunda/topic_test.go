@@ -67,8 +67,8 @@ func TestFilters(t *testing.T) {
 			{[]string{"plain"}, []camunda.TopicOption{camunda.ForProcessDefinitions(definition)}},
 			{[]string{"other"}, []camunda.TopicOption{camunda.ForVersionTag("beta")}},
 			{[]string{"tenant"}, []camunda.TopicOption{camunda.ForVariable("region", "eu")}},
-			{[]string{"plain"}, []camunda.TopicOption{camunda.ForVariable("size", 5)}},
-			{[]string{"plain", "tenant"}, []camunda.TopicOption{camunda.ForVariable("size", 5), camunda.ForVariable("region", "eu")}},
+			{[]string{"plain"}, []camunda.TopicOption{camunda.ForVariable("size", int32(5))}},
+			{[]string{"plain", "tenant"}, []camunda.TopicOption{camunda.ForVariable("size", int32(5)), camunda.ForVariable("region", "eu")}},
 		} {
 			var keys []string
 			for _, task := range r.taken(nil, c.options...) {

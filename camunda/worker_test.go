@@ -75,6 +75,10 @@ func TestBadSettingsAreErrors(t *testing.T) {
 	}
 	for want, option := range map[string]camunda.Option{
 		"WithPolicy":              camunda.WithPolicy(nil),
+		"worker id has 0 bytes":   camunda.WithWorkerID(" "),
+		"nil listener":            camunda.WithListener(nil),
+		"nil middleware":          camunda.WithMiddleware(nil),
+		"WithTokenSource":         camunda.WithTokenSource(nil),
 		"WithLogger":              camunda.WithLogger(nil),
 		"concurrency is 0":        camunda.WithConcurrency(0),
 		"lock duration is 30ns":   camunda.WithLockDuration(30),
@@ -96,6 +100,8 @@ func TestBadSubscriptionsAreErrorsAndAreLogged(t *testing.T) {
 		"has no name":           worker.Subscribe("", handler),
 		"handler is nil":        worker.SubscribeAsync("u", nil),
 		"needs a policy":        worker.Subscribe("u", handler, camunda.WithTopicPolicy(nil)),
+		"concurrency is 0":      worker.Subscribe("u", handler, camunda.WithTopicConcurrency(0)),
+		"lock duration is 1ms":  worker.Subscribe("u", handler, camunda.WithTopicLockDuration(time.Millisecond)),
 		"ForTenants needs":      worker.Subscribe("u", handler, camunda.ForTenants()),
 		"ForBusinessKey needs":  worker.Subscribe("u", handler, camunda.ForBusinessKey("")),
 		"exclude each other":    worker.Subscribe("u", handler, camunda.ForTenants("a"), camunda.ForNoTenant()),

@@ -98,6 +98,40 @@ func drainWithNoEngine(b *testing.B, property string, result error) {
 	})
 }
 
+func BenchmarkStatusOfTopics(b *testing.B) {
+	atSizes(b, 1, func(b *testing.B, n int) {
+		b.Helper()
+		worker := idleWorker(b, n)
+		for b.Loop() {
+			worker.Status()
+		}
+	})
+}
+
+func BenchmarkTryAtAttempt(b *testing.B) {
+	atSizes(b, 1, func(b *testing.B, n int) {
+		b.Helper()
+		worker := idleWorker(b, 1)
+		task, err := camunda.NewTask(nil)
+		require.NoError(b, err)
+		task.Attempt, task.Properties = n, map[string]string{"RETRY_CONFIG": "R/PT1M"}
+		for b.Loop() {
+			_, err := worker.Try(b.Context(), task)
+			require.NoError(b, err)
+		}
+	})
+}
+
+func idleWorker(b *testing.B, topics int) *camunda.Worker {
+	b.Helper()
+	worker, err := camunda.NewWorker("http://127.0.0.1")
+	require.NoError(b, err)
+	for i := range topics {
+		require.NoError(b, worker.Subscribe(fmt.Sprint(i), func(context.Context, *camunda.Task) (camunda.Variables, error) { return nil, nil }))
+	}
+	return worker
+}
+
 func BenchmarkCompleteTasksWithNoEngine(b *testing.B) { drainWithNoEngine(b, "", nil) }
 
 func BenchmarkFailTasksWithNoEngine(b *testing.B) {
