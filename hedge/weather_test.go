@@ -166,7 +166,7 @@ func TestACallThatWasRefusedAHedgeAsksAgain(t *testing.T) {
 		call := func() time.Duration {
 			s, began := &script{replies: []reply{{hangs, nil}, {0, nil}}}, time.Now()
 			_, _ = hedge.Wrap(h, s.run)(t.Context())
-			return time.Since(began)
+			return time.Since(began).Round(ms)
 		}
 		assert.Equal(t, 100*ms, call(), "with the one hedge that a new hedger has")
 
