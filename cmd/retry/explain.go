@@ -28,16 +28,9 @@ func explain(args []string) int {
 	rows := flags.Int("n", 20, "list at most this many `retries` or ticks")
 	from := flags.String("from", "", "list the ticks after this `TIME`, such as 2030-03-31 (default now)")
 
-	// Flags may follow the policy, whose words need no quotes.
-	var words []string
-	for {
-		if err := flags.Parse(args); err != nil {
-			return flagStatus(err)
-		}
-		if flags.NArg() == 0 {
-			break
-		}
-		words, args = append(words, flags.Arg(0)), flags.Args()[1:]
+	words, err := parseInterleaved(flags, args) // a policy's words need no quotes
+	if err != nil {
+		return flagStatus(err)
 	}
 	if len(words) == 0 {
 		return fail(statusUsage, errors.New("retry: explain needs a policy, as in: retry explain R3/PT5M"))
@@ -83,10 +76,9 @@ type explanation struct {
 }
 
 func newExplanation(policy *retry.Policy, rows int) explanation {
-	text := policy.String()
 	return explanation{
 		Preview:  policy.Preview(rows),
-		sentence: strings.ToUpper(text[:1]) + text[1:] + ".",
+		sentence: sentence(policy),
 		verdict:  verdict(policy.Preview(farthest)),
 	}
 }

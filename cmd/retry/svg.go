@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"html"
 	"strings"
 	"time"
@@ -26,23 +25,22 @@ func (e explanation) svg() string {
 	end := max(rows[len(rows)-1].LatestStart, time.Millisecond)
 	x := func(d time.Duration) float64 { return plotLeft + float64(d)/float64(end)*(plotRight-plotLeft) }
 
-	var body strings.Builder
-	draw := func(format string, args ...any) { fmt.Fprintf(&body, format+"\n", args...) }
+	var c canvas
 	y := 12
 	for _, line := range wrap(e.sentence) {
 		y += 20
-		draw(`<text x="20" y="%d" font-size="14" font-weight="600">%s</text>`, y, html.EscapeString(line))
+		c.draw(`<text x="20" y="%d" font-size="14" font-weight="600">%s</text>`, y, html.EscapeString(line))
 	}
 	y += 20
-	draw(`<text x="20" y="%d" fill="#59636e">%s</text>`, y, html.EscapeString(e.verdict))
+	c.draw(`<text x="20" y="%d" fill="#59636e">%s</text>`, y, html.EscapeString(e.verdict))
 
 	top := y + 18
 	bottom := top + len(rows)*rowHeight
 	step := tickStep(end)
 	for i := range int(end/step) + 1 {
 		at := durations.Times(step, i)
-		draw(`<path d="M%.1f %dV%d" stroke="#dde2e7"/>`, x(at), top, bottom)
-		draw(`<text x="%.1f" y="%d" text-anchor="middle" fill="#59636e">%s</text>`, x(at), bottom+16, brief(at))
+		c.draw(`<path d="M%.1f %dV%d" stroke="#dde2e7"/>`, x(at), top, bottom)
+		c.draw(`<text x="%.1f" y="%d" text-anchor="middle" fill="#59636e">%s</text>`, x(at), bottom+16, brief(at))
 	}
 	for i, r := range rows {
 		mid, opacity := top+i*rowHeight+rowHeight/2, 1.0
@@ -50,10 +48,10 @@ func (e explanation) svg() string {
 			opacity = 0.5
 		}
 		from, to := x(r.EarliestStart), x(r.LatestStart)
-		draw(`<text x="20" y="%d">attempt %d</text>`, mid+4, r.Attempt)
-		draw(`<g opacity="%g"><rect x="%.1f" y="%d" width="%.1f" height="12" fill="#9cc7f5"/>`, opacity, from, mid-6, to-from)
-		draw(`<path d="M%.1f %dv16M%.1f %dv16" stroke="#0b5cad" stroke-width="2.5"/></g>`, from, mid-8, to, mid-8)
-		draw(`<text x="%d" y="%d" fill="#59636e">%s</text>`, plotRight+24, mid+4, span(r.EarliestStart, r.LatestStart))
+		c.draw(`<text x="20" y="%d">attempt %d</text>`, mid+4, r.Attempt)
+		c.draw(`<g opacity="%g"><rect x="%.1f" y="%d" width="%.1f" height="12" fill="#9cc7f5"/>`, opacity, from, mid-6, to-from)
+		c.draw(`<path d="M%.1f %dv16M%.1f %dv16" stroke="#0b5cad" stroke-width="2.5"/></g>`, from, mid-8, to, mid-8)
+		c.draw(`<text x="%d" y="%d" fill="#59636e">%s</text>`, plotRight+24, mid+4, span(r.EarliestStart, r.LatestStart))
 	}
 	legend := "Time since the first attempt. A band holds every start that jitter allows."
 	if !rows[len(rows)-1].Certain {
@@ -62,13 +60,9 @@ func (e explanation) svg() string {
 	if e.More {
 		legend += " More follow."
 	}
-	draw(`<text x="20" y="%d" fill="#59636e">%s</text>`, bottom+42, legend)
+	c.draw(`<text x="20" y="%d" fill="#59636e">%s</text>`, bottom+42, legend)
 
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="system-ui, sans-serif" font-size="12" fill="#1f2328">
-<title>%[3]s</title>
-<rect width="%[1]d" height="%[2]d" rx="8" fill="#fff"/>
-%[4]s</svg>
-`, svgWidth, bottom+58, html.EscapeString(e.sentence), body.String())
+	return c.document(e.sentence, bottom+58)
 }
 
 // tickStep returns a round duration that divides end into at most eight parts.
