@@ -82,7 +82,7 @@ func recoverFromOutage(c *cluster) {
 	c.awaitOutage()
 	c.look("overview")
 	c.press(`//*[@id="errors"]`, "order #")
-	assert.Equal(c, "500 failed tasks", c.text("h1"))
+	assert.Regexp(c, "^(500|Many) failed tasks", c.text("h1")) // a loaded machine may not count in time
 	c.look("list")
 	c.press("//main", "Next page")
 	c.press("//main", "Retry all")

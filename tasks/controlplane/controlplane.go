@@ -102,7 +102,7 @@ func (p *plane) newMux() *http.ServeMux {
 	get("enqueue", page(p, "enqueue", authorized(p, Enqueue, p.newDraft)))
 	get("dismiss", page(p, "dismiss", authorized(p, Dismiss, p.task)))
 	get("api/kinds", api(p, p.countedKinds))
-	get("api/tasks", api(p, p.list))
+	get("api/tasks", api(p, p.totaledList))
 	get("api/task", api(p, p.task))
 	get("api/errors", api(p, p.errorGroups))
 

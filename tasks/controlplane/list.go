@@ -31,7 +31,7 @@ func (p *plane) list(r *http.Request) (list, error) {
 		return list{}, err
 	}
 	if numbered != nil && strings.HasPrefix(f.KeyContains, "#") { // which spares a search of all keys
-		return list{Tasks: []task{}, Total: new(int64), Numbered: numbered, Filter: f}, nil
+		return list{Tasks: []task{}, Numbered: numbered, Filter: f}, nil
 	}
 
 	l, err := p.find(r, f)
@@ -40,15 +40,19 @@ func (p *plane) list(r *http.Request) (list, error) {
 		f.Key = key
 		l, err = p.find(r, f)
 	}
-	if err != nil {
-		return l, err
-	}
 	l.Numbered = numbered
-	l.Total, err = p.total(r.Context(), l)
 	return l, err
 }
 
-// find returns a page of tasks, without a total.
+func (p *plane) totaledList(r *http.Request) (list, error) {
+	l, err := p.list(r)
+	if err == nil {
+		l.Total, err = p.total(r, l)
+	}
+	return l, err
+}
+
+// find returns a page of the tasks that f selects.
 func (p *plane) find(r *http.Request, f filter) (list, error) {
 	found, err := p.sched.List(r.Context(), tasks.Filter(f))
 	l := list{Tasks: make([]task, len(found.Tasks)), Next: found.Next, Filter: f, Name: cmp.Or(string(f.State), "any")}
@@ -72,11 +76,17 @@ func (p *plane) numbered(r *http.Request, search string) (*task, error) {
 	}
 }
 
-func (p *plane) total(ctx context.Context, l list) (*int64, error) {
+// total is nil if counting takes too long. A person who opens a page waits only
+// briefly, and its script then asks again with the patience of any other program.
+func (p *plane) total(r *http.Request, l list) (*int64, error) {
 	if l.Next == "" && l.Filter.After == "" {
 		return new(int64(len(l.Tasks))), nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, countWait)
+	wait := timeout
+	if strings.Contains(r.Header.Get("Accept"), "text/html") {
+		wait = countWait
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), wait)
 	defer cancel()
 	switch n, err := p.sched.Count(ctx, l.Filter.whole()); {
 	case err == nil:
@@ -95,16 +105,22 @@ type listPage struct {
 }
 
 func (p *plane) listPage(r *http.Request) (page listPage, err error) {
+	if page.Kinds, err = p.kinds(r.Context()); err != nil {
+		return page, err
+	}
 	if page.List, err = p.list(r); err != nil {
 		return page, err
 	}
 	if err := p.addSuccessors(r.Context(), page.List.Tasks); err != nil {
 		return page, err
 	}
-	page.Kinds, err = p.kinds(r.Context())
 	page.Kind = findKind(page.Kinds, page.List.Filter.Kind)
+	page.List.Total, err = p.total(r, page.List) // last, as it may use up the time
 	return page, err
 }
+
+// IsCounting reports whether the page lacks its total.
+func (page listPage) IsCounting() bool { return page.List.Total == nil }
 
 // ByNumber returns a list of the numbered task alone.
 func (l list) ByNumber() list { return list{Tasks: []task{*l.Numbered}, Name: "numbered"} }

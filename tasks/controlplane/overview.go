@@ -17,7 +17,7 @@ const (
 	// maxGroups is how many errors api/errors lists.
 	maxGroups = 1000
 	// countWait is how long a page waits for counts before it goes without.
-	countWait = time.Second
+	countWait = 500 * time.Millisecond
 )
 
 type overview struct {

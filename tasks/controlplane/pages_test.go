@@ -188,7 +188,9 @@ func TestSlowCountsHoldUpNoPageAndSpareTheDatabase(t *testing.T) {
 		}
 		waiting := func(page string) string { return s.find(page, `state=waiting">([^<]*)`) }
 		assert.Equal(t, "…", waiting(timed("", time.Second)))
-		assert.Contains(t, timed("tasks?state=waiting", time.Second), "Many waiting tasks")
+		_, list, _ := s.send(http.MethodGet, "tasks?state=waiting", "", "Accept", "text/html")
+		assert.Regexp(t, "(?s)data-live.*Many waiting tasks", list)
+		assert.Contains(t, s.get("tasks?state=waiting"), "61 waiting tasks", "the script waits for the total")
 
 		time.Sleep(10 * time.Second)
 		s.get("")
