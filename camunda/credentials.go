@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"strings"
-
-	"github.com/retry/retry/internal/panics"
 )
 
 // login is a kind of credentials, which decides how long a 401 is waited out.
@@ -32,10 +30,14 @@ func WithBasicAuth(user, password string) Option {
 // WithBearerToken sends a token with each request. White space around it, such as a file's last newline, is dropped.
 func WithBearerToken(token string) Option {
 	return func(w *Worker) {
-		WithTokenSource(func(context.Context) (string, error) { return token, nil })(w)
-		w.login = fixedLogin
-		if _, err := bearer(token); err != nil {
+		header, err := bearer(token)
+		if err != nil {
 			w.invalid(err)
+		}
+		w.login = fixedLogin
+		w.client.Authorize = func(r *http.Request) error {
+			r.Header.Set("Authorization", header)
+			return nil
 		}
 	}
 }
@@ -50,7 +52,7 @@ func WithTokenSource(source func(context.Context) (string, error)) Option {
 		}
 		w.login = refreshingLogin
 		w.client.Authorize = func(r *http.Request) error {
-			return panics.Catch(func() error {
+			return isolate(func() error {
 				token, err := source(r.Context())
 				if err != nil {
 					return err

@@ -10,4 +10,7 @@
 //
 // Delivery is at least once: a worker can die between doing the work and reporting it. [Task.ID] is the
 // same for every attempt, so it makes a good idempotency key.
+//
+// [Worker.Status] answers a readiness probe, [Worker.Client] sends messages and signals from a handler, and
+// [Worker.Try] shows a test what an attempt would lead to, with no engine.
 package camunda

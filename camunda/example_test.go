@@ -120,7 +120,8 @@ func ExampleWithListener() {
 }
 
 func ExampleWorker_Status() {
-	worker, _ := camunda.NewWorker("http://localhost:8080/engine-rest")
+	policy := retry.New(rules.MaxAttempts(4), backoff.Fixed(5*time.Minute)).WithDependency(retry.NewDependency("bank"))
+	worker, _ := camunda.NewWorker("http://localhost:8080/engine-rest", camunda.WithPolicy(policy))
 	_ = worker.Subscribe("charge-card", chargeCard, camunda.WithTopicConcurrency(4))
 
 	mux := http.NewServeMux()
@@ -133,10 +134,11 @@ func ExampleWorker_Status() {
 	probe := httptest.NewRecorder()
 	mux.ServeHTTP(probe, httptest.NewRequest(http.MethodGet, "/ready", nil))
 	fmt.Println(probe.Code, "before Run")
-	fmt.Println(worker.Status().Topics["charge-card"].Slots, "slots")
+	topic := worker.Status().Topics["charge-card"]
+	fmt.Println(topic.Slots, "slots, paused:", topic.Paused)
 	// Output:
 	// 503 before Run
-	// 4 slots
+	// 4 slots, paused: false
 }
 
 func ExampleWorker_SubscribeAsync() {

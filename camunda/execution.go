@@ -10,7 +10,6 @@ import (
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/internal/enginerest"
 	"github.com/retry/retry/internal/errtext"
-	"github.com/retry/retry/internal/panics"
 	"github.com/retry/retry/listeners"
 )
 
@@ -32,7 +31,7 @@ type execution struct {
 // run makes call one step of the policy.
 func (e *execution) run(ctx context.Context, call func(context.Context) retry.Result[Variables]) {
 	e.task.Attempt, e.task.RetriesLeft = e.state.Attempts()+1, retriesAfterNext(e.policy, e.state)
-	err := panics.Catch(func() error {
+	err := isolate(func() error {
 		e.decision = e.policy.Step(ctx, &e.state, func(ctx context.Context) error {
 			e.result = call(ctx)
 			e.result.Err = e.marker.classify(e.result.Err)
@@ -40,7 +39,7 @@ func (e *execution) run(ctx context.Context, call func(context.Context) retry.Re
 		})
 		return nil
 	})
-	if err != nil { // a rule or a backoff of the user's has panicked
+	if err != nil { // from a rule or a backoff of the user's
 		e.result.Err = errors.Join(e.result.Err, err)
 		e.decision = retry.Decision{Outcome: attempt.Rejected, Err: e.result.Err}
 	}
@@ -69,7 +68,7 @@ const (
 // report returns what to tell the engine, with these variables. It fails if they cannot be sent.
 func (e *execution) report(variables Variables) (report enginerest.Report, err error) {
 	// A value's or an error's own methods run here, and may panic.
-	err = panics.Catch(func() (err error) {
+	err = isolate(func() (err error) {
 		if thrown := e.thrown(); thrown != nil {
 			report, err = throw(thrown, variables)
 			return err

@@ -65,3 +65,11 @@ func (h Handler) start(ctx context.Context, task *Task) <-chan retry.Result[Vari
 	}, func(err error) { answer <- retry.Result[Variables]{Value: variables, Err: err} })
 	return answer
 }
+
+// isolate runs other code of the user's, such as a listener, so that neither a panic nor runtime.Goexit ends the
+// worker's goroutine.
+func isolate(f func() error) error {
+	done := make(chan error)
+	go panics.Guard(f, func(err error) { done <- err })
+	return <-done
+}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/internal/enginerest"
-	"github.com/retry/retry/internal/panics"
 )
 
 // Outcome is what an attempt makes of its task.
@@ -81,7 +80,7 @@ func (j *job) tell(ctx context.Context, e *execution, outcome Outcome, cause err
 		event.Outcome = attempt.Succeeded // the model provides for it, so nobody gave up
 	}
 	for _, listen := range e.listeners {
-		err := panics.Catch(func() error {
+		err := isolate(func() error {
 			listen(context.WithoutCancel(ctx), event)
 			return nil
 		})

@@ -81,7 +81,7 @@ func (p *poller) carryOut(next plan) (err error) {
 	switch {
 	case cutShort:
 		p.log.Warn("camunda: a model has a camunda:property with no name, which the engine cannot send; properties are read from the models' XML from now on")
-		p.unlockStrays()
+		p.unlockStrays(requestTimeout)
 		return nil
 	case err != nil:
 		for _, f := range next.feeds {
@@ -226,17 +226,17 @@ func (p *poller) unlockUnanswered() {
 	if slices.ContainsFunc(p.feeds, func(f *feed) bool { return time.Since(p.unansweredUntil) <= f.lock }) {
 		sleep(p.unlocking, time.Until(p.unansweredUntil.Add(2*minPoll)))
 		p.jobs.forgetFinished()
-		p.unlockStrays()
+		p.unlockStrays(maxPoll)
 	}
 }
 
 // unlockStrays releases the tasks that are locked for this worker, and never reached it. It leaves those that
 // have failed before to expire, since the engine shows the wait for a retry as the same kind of lock.
-func (p *poller) unlockStrays() {
+func (p *poller) unlockStrays(timeout time.Duration) {
 	if p.namedID {
 		return // they may be running in a worker that was given the same id
 	}
-	ctx, cancel := context.WithTimeout(p.unlocking, requestTimeout)
+	ctx, cancel := context.WithTimeout(p.unlocking, timeout)
 	defer cancel()
 	tasks, err := p.client.Locked(ctx)
 	for i := 0; i < len(tasks) && err == nil; i++ {
@@ -245,6 +245,6 @@ func (p *poller) unlockStrays() {
 		}
 	}
 	if err != nil {
-		p.log.Warn("camunda: a fetch went unanswered, and any locks that it took are left to expire", "error", errtext.Message(err))
+		p.log.Warn("camunda: the answer to a fetch was lost, and any locks that it took are left to expire", "error", errtext.Message(err))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"github.com/retry/retry/camunda"
 	"github.com/retry/retry/internal/camundatest"
 	"github.com/retry/retry/listeners"
+	"github.com/retry/retry/rules"
 )
 
 func TestAWorkerIsReadyWhileItsFetchesSucceed(t *testing.T) {
@@ -138,4 +140,19 @@ func TestAPolicyWithNoCountHasAlwaysRetriesLeft(t *testing.T) {
 		return camunda.Variables{"left": task.RetriesLeft}, nil
 	}, camunda.WithPolicy(policy("max-elapsed=1h")))
 	assert.Contains(t, string(got.Variables), fmt.Sprint(math.MaxInt))
+}
+
+func TestARuleOrListenerThatEndsItsGoroutineLosesNoTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		engine := newVirtualEngine(0)
+		engine.add("t", 2)
+		worker := engine.worker(camunda.WithConcurrency(1),
+			camunda.WithPolicy(retry.Default().Only(rules.If(func(error) bool { runtime.Goexit(); return true }))),
+			camunda.WithListener(func(context.Context, listeners.Event) { runtime.Goexit() }))
+		require.NoError(t, worker.Subscribe("t", failing(nil, errBusy).handle))
+		run(t, worker)
+		time.Sleep(time.Second)
+		assert.True(t, engine.task("0").completed)
+		assert.Regexp(t, "(?s)the bank is busy.*Goexit", engine.task("1").message)
+	})
 }

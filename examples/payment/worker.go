@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/camunda"
@@ -17,6 +20,8 @@ func work(ctx context.Context, engineURL string, policy *retry.Policy) error {
 	if err := worker.Subscribe("charge-card", charge); err != nil {
 		return err
 	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	return worker.Run(ctx)
 }
 

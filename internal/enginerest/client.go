@@ -16,8 +16,8 @@ type Client struct {
 	HTTP     *http.Client
 	BaseURL  string // with no secrets and no slash at the end
 	WorkerID string
+	Dialect  Dialect
 	// Authorize adds credentials to a request. As a closure, it keeps them from being printed.
-	Dialect   Dialect
 	Authorize func(*http.Request) error
 }
 
