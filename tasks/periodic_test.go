@@ -213,7 +213,7 @@ func TestAnotherServiceLeavesTheRetriesOfATickAlone(t *testing.T) {
 // ahead is an engine whose database has a clock that is a second ahead.
 type ahead struct{ tasks.Engine }
 
-func (ahead) Clock() clock.Clock { return behind{clock.New()} }
+func (ahead) Clock() clock.Clock { return skewed{clock.New(), -time.Second} }
 
 func (a ahead) Join(ctx context.Context, node engine.Node) (engine.Session, error) {
 	alert := node.Alert
@@ -221,9 +221,13 @@ func (a ahead) Join(ctx context.Context, node engine.Node) (engine.Session, erro
 	return a.Engine.Join(ctx, node)
 }
 
-type behind struct{ clock.Clock }
+type skewed struct {
+	clock.Clock
 
-func (behind) Now() time.Time { return time.Now().Add(-time.Second) }
+	by time.Duration
+}
+
+func (s skewed) Now() time.Time { return time.Now().Add(s.by) }
 
 func TestATickThatStartsEarlyIsNotPlannedTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/benbjohnson/clock"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -217,5 +218,37 @@ func TestALongSuspectDoesNotHoldUpTheRest(t *testing.T) {
 		began := time.Now()
 		require.NoError(t, sched.RunDue(t.Context()))
 		require.Equal(t, time.Hour+2*30*time.Second, time.Since(began))
+	})
+}
+
+func TestASuspectCountsAgainstItsKindsConcurrency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var running gauge
+		store := tasks.Memory()
+		sched := tasks.New(store)
+		numbers := tasks.Register(sched, "n", func(context.Context, int) error { running.during(time.Second); return nil },
+			tasks.WithPolicy(attempts(2)), tasks.WithConcurrency(1))
+		enqueue(t, numbers, 1)
+		crash(t, store, "n")
+		enqueue(t, numbers, 3)
+		require.NoError(t, sched.RunDue(t.Context()))
+		require.Equal(t, []int{4, 1}, []int{count(t, sched, tasks.Filter{State: tasks.Succeeded}), running.takePeak()})
+	})
+}
+
+// lagging is an engine whose database has a clock that is a second behind.
+type lagging struct{ *database }
+
+func (lagging) Clock() clock.Clock { return skewed{clock.New(), time.Second} }
+
+func TestANodeDoesNotSpinOnADatabaseWhoseClockIsBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := &database{Engine: tasks.Memory()}
+		sched := tasks.New(lagging{db})
+		enqueue(t, tasks.Register(sched, "n", func(context.Context, int) error { return nil }), 1)
+		start(t, sched)
+		time.Sleep(time.Second)
+		require.Equal(t, 1, count(t, sched, tasks.Filter{State: tasks.Succeeded}))
+		require.Less(t, db.queries.Load(), int32(250))
 	})
 }
