@@ -133,3 +133,49 @@ func ExamplePolicy_Step() {
 	// retrying 2h0m0s
 	// exhausted 0s
 }
+
+func ExampleDependency() {
+	ctx := context.Background()
+	charge := func(context.Context) error { return errBusy }
+
+	payments := retry.NewDependency("payments") // one for each service
+	policy := retry.Default().WithAttemptTimeout(time.Second).WithDependency(payments)
+
+	policy = policy.WithSchedule(retry.New(rules.MaxAttempts(1), backoff.None())).WithClock(retrytest.NewClock())
+	for range 1000 {
+		_ = policy.Do(ctx, charge)
+	}
+	status := payments.Status()
+	fmt.Println(status.Health, "after", status.Sent, "attempts, and", status.Held, "held")
+	fmt.Println(errors.Is(policy.Do(ctx, charge), retry.ErrHeld))
+	// Output:
+	// down after 20 attempts, and 980 held
+	// true
+}
+
+func ExampleUntil() {
+	type Job struct {
+		Percent int
+		Done    bool
+	}
+	ctx, policy, percent := context.Background(), retry.Default().WithClock(retrytest.NewClock()), 0
+	fetchJob := func(context.Context) (Job, error) { percent += 25; return Job{percent, percent == 100}, nil }
+
+	job, err := retry.Until(ctx, policy, fetchJob, func(j Job) bool { return j.Done })
+
+	fmt.Println(job.Percent, err)
+	// Output: 75 retry: gave up after 3 attempts: retry: the value is not ready
+}
+
+func Example_countsForEachKindOfError() {
+	rule := rules.MaxAttempts(20).And(rules.MaxAttemptsOn(rules.ErrorIn(io.ErrUnexpectedEOF), 3))
+
+	trace := retrytest.Run(retry.New(rule, backoff.None()), func(n int) retrytest.Reply {
+		if n%3 == 0 {
+			return retrytest.Reply{Err: io.ErrUnexpectedEOF}
+		}
+		return retrytest.Reply{Err: errBusy}
+	})
+	fmt.Println(trace.Err)
+	// Output: retry: gave up after 9 attempts: unexpected EOF
+}

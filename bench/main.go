@@ -53,6 +53,9 @@ func main() {
 
 // measure runs whole rounds, so that a slow spell falls on all contenders alike.
 func measure(area string, rounds int) (string, error) {
+	if area == "weather" {
+		return weatherTables()
+	}
 	var output bytes.Buffer
 	for range rounds {
 		cmd := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=200ms", "-timeout=1h", "./bench/"+area)
@@ -63,6 +66,24 @@ func measure(area string, rounds int) (string, error) {
 	}
 	cases, err := read(&output)
 	return tables(cases), err
+}
+
+// weatherTables runs the one area that is on virtual time. It needs no rounds, and
+// a test, since testing/synctest takes no benchmark.
+func weatherTables() (string, error) {
+	file, err := os.CreateTemp("", "weather")
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	cmd := exec.Command("go", "test", "-v", "-count=1", "-run=^TestTables$", "-timeout=1h", "./bench/weather")
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "RETRY_BENCH_TABLES="+file.Name()), os.Stderr, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return "", err
+	}
+	tables, err := io.ReadAll(file)
+	return string(tables), err
 }
 
 // rewrite replaces what stands between an area's two marks.

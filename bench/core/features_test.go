@@ -55,6 +55,10 @@ func BenchmarkFeature(b *testing.B) {
 	meters := metric.NewMeterProvider(metric.WithReader(metric.NewManualReader()))
 	alone(b, "otelretry", under(plain.Named("bench").WithListener(otelretry.Listener(otelretry.WithMeterProvider(meters)))))
 	alone(b, "budget", under(plain.WithBudget(retry.NewBudget(1, 100))))
+	alone(b, "dependency", under(plain.WithDependency(retry.NewDependency("service"))))
+	alone(b, "MaxInFlight", under(plain.WithDependency(retry.NewDependency("service", retry.MaxInFlight(8)))))
+	alone(b, "MaxAttemptsOn", under(plain.Only(rules.MaxAttemptsOn(rules.ErrorIn(errBusy), 3))))
+	alone(b, "Until", func() error { _, err := retry.Until(ctx, plain, value, func(int) bool { return true }); return err })
 	alone(b, "attempt_timeout", under(plain.WithAttemptTimeout(time.Minute)))
 	alone(b, "jittered_exponential", under(retry.New(rules.MaxAttempts(attempts), backoff.Exponential(time.Second, time.Minute).FullJitter().Cap(0))))
 }

@@ -120,18 +120,21 @@ func compare(b *testing.B, s setup, failures int) {
 		}
 		b.Run("serial/by="+c.name, func(b *testing.B) { measure(b, call) })
 		b.Run("parallel/by="+c.name, func(b *testing.B) {
-			b.ReportAllocs()
-			b.RunParallel(func(pb *testing.PB) {
-				call := c.build(b.Context(), s, flaky(failures, c.err))
-				for pb.Next() {
-					if err := call(); err != nil {
-						b.Error(err)
-						return
-					}
-				}
-			})
+			measureParallel(b, func() func() error { return c.build(b.Context(), s, flaky(failures, c.err)) })
 		})
 	}
+}
+
+func measureParallel(b *testing.B, newCall func() func() error) {
+	b.ReportAllocs()
+	b.RunParallel(func(pb *testing.PB) {
+		for call := newCall(); pb.Next(); {
+			if err := call(); err != nil {
+				b.Error(err)
+				return
+			}
+		}
+	})
 }
 
 func measure(b *testing.B, call func() error) {

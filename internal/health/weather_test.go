@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -66,37 +65,19 @@ func TestHoldingOnlyRetriesFeedsNoOutage(t *testing.T) {
 // these targets are looser than those at the standard scale.
 func TestADependencyHoldsAtOtherScales(t *testing.T) {
 	if testing.Short() {
-		t.Skip("simulates 30 million attempts")
+		t.Skip("simulates millions of calls")
 	}
 	targets := map[string]target{
 		"growth": {served: 0.999}, "slow": {served: 0.96}, "half": {served: 0.92, load: 2}, "mostly": {served: 0.1, load: 1.7},
 		"outage": {load: 0.2, after: 0.95}, "hang": {load: 0.2, after: 0.9}, "stall": {load: 0.4},
 		"overload": {served: 0.42, after: 0.98}, "quota": {served: 0.49, load: 1.5},
 	}
-	policy := spared(simulation.Reference(1))
-	for name, run := range map[string]func(weather.Weather) (*retry.Policy, weather.Weather){
-		"ten times the rate":  func(w weather.Weather) (*retry.Policy, weather.Weather) { return policy, simulation.ScaleRate(w, 10) },
-		"a tenth of the rate": func(w weather.Weather) (*retry.Policy, weather.Weather) { return policy, simulation.ScaleRate(w, 0.1) },
-		"ten times the latency": func(w weather.Weather) (*retry.Policy, weather.Weather) {
-			return spared(simulation.Reference(10)), simulation.ScaleLatency(w, 10)
-		},
-		"a tenth of the latency": func(w weather.Weather) (*retry.Policy, weather.Weather) {
-			return spared(simulation.Reference(0.1)), simulation.ScaleLatency(w, 0.1)
-		},
-		"64 clients": func(w weather.Weather) (*retry.Policy, weather.Weather) {
-			w.Clients = 64
-			return policy, simulation.ScaleRate(w, 10)
-		},
-		"only a deadline": func(w weather.Weather) (*retry.Policy, weather.Weather) {
-			w.Deadline = time.Second
-			return policy.WithAttemptTimeout(0), w
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, scale := range simulation.Scales() {
+		t.Run(scale.Name, func(t *testing.T) {
 			t.Parallel()
 			for name, want := range targets {
-				p, w := run(weather.Named(name))
-				demand(t, p, w, simulation.AsGiven, 1, want)
+				policy, w := scale.Apply(weather.Named(name))
+				demand(t, spared(policy), w, simulation.AsGiven, 1, want)
 			}
 		})
 	}
