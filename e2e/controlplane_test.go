@@ -83,6 +83,7 @@ func recoverFromOutage(c *cluster) {
 	c.look("overview")
 	c.press(`//*[@id="errors"]`, "order #")
 	assert.Regexp(c, "^(500|Many) failed tasks", c.text("h1")) // a loaded machine may not count in time
+	assert.Contains(c, c.text(".conditions"), "up to 25 attempts")
 	c.look("list")
 	c.press("//main", "Next page")
 	c.press("//main", "Retry all")

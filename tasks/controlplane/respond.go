@@ -56,6 +56,7 @@ func api[T any](p *plane, v view[T]) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false) // so that an address in the answer can be copied as it is
 		data, err := v(r)
 		if err != nil {
 			status, message := p.describe(r, err)

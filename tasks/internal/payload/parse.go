@@ -56,6 +56,7 @@ var expectations = []struct{ phrase, needed string }{
 	{"escape", `an escape such as \n, \\ or \u00e9`},
 	{"numeric literal", "a digit"},
 	{"in literal", "true, false, null or text in double quotes"},
+	{"max depth", "less deeply nested brackets"},
 	{"beginning of value", "a value, such as a number or text in double quotes"},
 }
 
