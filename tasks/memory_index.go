@@ -104,7 +104,7 @@ type kindIndex struct {
 	byID     *index
 	byKey    *index // only those that have one
 	byState  map[State]*index
-	suspects *index // those of the waiting tasks that are
+	suspects *index // the waiting tasks that are suspects
 
 	paused              bool
 	downSince, downSeen time.Time
