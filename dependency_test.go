@@ -216,6 +216,21 @@ func TestACallInsideAnAttemptSharesItsTurn(t *testing.T) {
 	})
 }
 
+func TestCallsInsideAnAttemptKeepToMaxInFlight(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy, start := once.WithDependency(retry.NewDependency("search", retry.MaxInFlight(2))), time.Now()
+		require.NoError(t, policy.Do(t.Context(), func(ctx context.Context) error {
+			var calls sync.WaitGroup
+			for range 10 {
+				calls.Go(func() { _ = policy.Do(ctx, func(context.Context) error { time.Sleep(time.Second); return nil }) })
+			}
+			calls.Wait()
+			return nil
+		}))
+		assert.Equal(t, 5*time.Second, time.Since(start))
+	})
+}
+
 func TestMaxInFlightMakesAttemptsWaitTheirTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		policy := once.WithAttemptTimeout(2 * time.Second).WithDependency(retry.NewDependency("search", retry.MaxInFlight(4)))

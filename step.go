@@ -34,7 +34,10 @@ type Decision struct {
 // An attempt that p's [Dependency] holds is Retrying, and leaves s as it was.
 // A [Permanent] error is Rejected even if ctx has ended, or the released work
 // would run again. Step ignores p's budget, which would turn an outage into
-// lost work. A panic in op passes through; see [Catch].
+// lost work, and ctx's deadline does not bound its waits. Under [Default] it
+// retries what an inner policy gave up on.
+//
+// A panic in op passes through; see [Catch].
 func (p *Policy) Step(ctx context.Context, s *State, op func(context.Context) error) Decision {
 	return s.decided(p.core().Step(ctx, s.progress, op))
 }

@@ -46,6 +46,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2 // indirect
 	github.com/riverqueue/river/rivershared v0.51.2 // indirect
 	github.com/riverqueue/river/rivertype v0.51.2 // indirect
+	github.com/retry/retry/grpcretry v0.0.0-00010101000000-000000000000
 	github.com/tidwall/btree v1.8.2 // indirect
 	github.com/tidwall/gjson v1.20.0 // indirect
 	github.com/tidwall/match v1.2.0 // indirect
@@ -78,3 +79,5 @@ replace (
 	github.com/retry/retry/otelretry => ../otelretry
 	github.com/retry/retry/tasks => ../tasks
 )
+
+replace github.com/retry/retry/grpcretry => ../grpcretry

@@ -23,7 +23,8 @@ var floors = [][]string{
 	{"/hedge"},
 	{"/feign", "/grpcretry", "/retrytest", "/tasks/engine"},
 	{"/camunda", "/tasks"},
-	{"/cmd/retry", "/cmd/retrygen", "/otelretry", "/camunda/connector", "/tasks/sqlite", "/tasks/postgres", "/tasks/controlplane", "/tasks/enginetest"},
+	{"/otelretry", "/camunda/connector", "/tasks/sqlite", "/tasks/postgres", "/tasks/controlplane", "/tasks/enginetest"},
+	{"/cmd/retry", "/cmd/retrygen"},
 }
 
 // floorOf returns -1 for a package that is on none.

@@ -25,7 +25,7 @@ func ExampleSimulate() {
 	fmt.Println("recovers with one:", shared.Recovered, "in", shared.Recovery)
 	// Output:
 	// recovers without a dependency: false
-	// recovers with one: true in 2s
+	// recovers with one: true in 1s
 }
 
 func TestAPolicyWithADependencyEndsAStall(t *testing.T) {

@@ -53,8 +53,8 @@ type Call struct {
 	delay     time.Duration // the wait that is due
 	extension time.Duration // the hinted waits so far
 	lastErr   error         // of the last attempt that ran, or else of the last that was held
-	lastHint  time.Duration
-	ran       bool // whether any attempt has run
+	lastHint  time.Duration // of lastErr
+	ran       bool          // whether any attempt has run
 	history   health.History
 
 	// These describe the attempt between Start and Finish.
@@ -88,30 +88,30 @@ func (c *Call) Start(ctx context.Context) (actx context.Context, cancel context.
 	if !p.Made {
 		panic("retry: the Policy is a zero value, which would never retry; make one with retry.New, retry.Parse or a retry.Config")
 	}
-	c.stage, actx = running, ctx
-	if dep := c.Dependency(); dep != nil {
-		mode := health.HoldAny
-		switch {
-		case c.durable:
-			mode = health.HoldWork
-		case p.Dependency == nil:
-			mode = health.HoldRetries
-		}
-		if actx, c.hold = dep.Admit(ctx, p, mode, c.history, &c.ticket); c.hold.Err != nil {
+	c.stage = running
+	if dep := c.Dependency(); dep != nil && !dep.Pass(p, &c.history, &c.ticket) {
+		if ctx, c.hold = dep.Admit(ctx, p, c.mode(), c.history, &c.ticket); c.hold.Err != nil {
 			c.stage = held
 		}
 	}
 	if c.durable || p.timed && (c.progress.Attempts == 0 || p.ResetAfter > 0) {
 		c.began = c.now()
 	}
-	if c.stage == held {
-		return nil, nil, false
+	if c.stage == held || p.AttemptTimeout == 0 {
+		return ctx, noCancel, c.stage == running
 	}
-	if p.AttemptTimeout == 0 {
-		return actx, noCancel, true
-	}
-	c.ctx, cancel = p.WithTimeout(actx, p.AttemptTimeout)
+	c.ctx, cancel = p.WithTimeout(ctx, p.AttemptTimeout)
 	return c.ctx, cancel, true
+}
+
+func (c *Call) mode() health.Mode {
+	switch {
+	case c.durable:
+		return health.HoldWork
+	case c.policy.Dependency == nil:
+		return health.HoldRetries
+	}
+	return health.HoldAny
 }
 
 // Abandon gives back what a running attempt holds of its dependency, for an
@@ -125,7 +125,6 @@ func (c *Call) Abandon() {
 
 // Try makes one attempt of op, which ends when op returns, and decides on it.
 func (c *Call) Try(ctx context.Context, op func(context.Context) error) Decision {
-	defer c.Abandon()
 	return c.Finish(ctx, c.run(ctx, op), ByPolicy)
 }
 
@@ -134,7 +133,9 @@ func (c *Call) run(ctx context.Context, op func(context.Context) error) error {
 	if !ok {
 		return nil
 	}
-	defer cancel()
+	if c.ctx != nil {
+		defer cancel()
+	}
 	return op(actx)
 }
 
@@ -178,7 +179,9 @@ func (p *Policy) Do(ctx context.Context, op func(context.Context) error) error {
 // attempt that began that long after processTime.
 func (p *Policy) loop(ctx context.Context, op func(context.Context) error, first error, began time.Duration) error {
 	var d Decision
-	c := Call{policy: p}
+	var c Call
+	c.policy = p
+	defer c.Abandon()
 	if first == nil {
 		d = c.Try(ctx, op)
 	} else {

@@ -57,45 +57,54 @@ type Decision struct {
 // that Start began, tells the dependency and the listeners, and says what
 // follows. If Start did not allow an attempt, err and verdict are ignored.
 func (c *Call) Finish(ctx context.Context, err error, verdict Verdict) Decision {
-	p := c.policy
+	if err != nil || c.stage != running || c.policy.listeners != nil || c.durable {
+		return c.finish(ctx, err, verdict)
+	}
+	// Nobody asks how a success went, so it needs no record.
+	if dep := c.Dependency(); c.policy.Budget != nil || dep != nil && !dep.Ignores(&c.ticket) {
+		c.answered()
+	}
+	c.stage = idle
+	return Decision{Outcome: attempt.Succeeded}
+}
+
+func (c *Call) finish(ctx context.Context, err error, verdict Verdict) Decision {
 	switch {
 	case c.stage == idle || c.stage == held && ctx.Err() != nil:
 		return c.interrupted(ctx)
 	case c.stage == held && c.durable:
 		return c.postponed(ctx)
-	case c.stage == running && err == nil && p.listeners == nil && !c.durable:
-		c.answered()
-		c.stage = idle
-		return Decision{Outcome: attempt.Succeeded}
 	}
 
-	f := c.record(err)
+	var f attempt.Failure
+	c.record(&f, err)
 	d := Decision{Outcome: attempt.Succeeded, Held: c.stage == held}
 	var change *listeners.Change
-	if poll, ok := f.Err.(*pending); ok { //nolint:errorlint // one that is deeper belongs to another call
+	switch poll, isPoll := err.(*pending); { //nolint:errorlint // one that is deeper belongs to another call
+	case d.Held:
+		c.decide(ctx, &d, &f, Marks{Hint: c.lastHint}, unfiltered)
+	case err == nil:
+		change = c.answered()
+	case isPoll:
 		f.Err, c.lastErr = poll.error, poll.error
 		change = c.answered()
-		d = c.decide(ctx, &f, Marks{}, unfiltered)
-	} else if d.Held {
-		d = c.decide(ctx, &f, Marks{Hint: c.lastHint}, unfiltered)
-	} else if err != nil {
+		c.decide(ctx, &d, &f, Marks{}, unfiltered)
+	default:
 		marks := MarksOf(err)
-		d = c.decide(ctx, &f, marks, verdict)
+		c.decide(ctx, &d, &f, marks, verdict)
 		if c.Dependency() != nil {
 			change = c.report(c.evidence(ctx, marks, verdict, d.Retryable))
 		}
-	} else {
-		change = c.answered()
 	}
 	c.stage, c.delay = idle, d.Delay
-	if p.listeners != nil {
-		p.emit(ctx, listeners.Event{Number: f.Number, Err: f.Err, Elapsed: f.Elapsed, Delay: d.Delay, Outcome: d.Outcome, Held: d.Held, Change: change})
+	if c.policy.listeners != nil {
+		c.policy.emit(ctx, listeners.Event{Number: f.Number, Err: f.Err, Elapsed: f.Elapsed, Delay: d.Delay, Outcome: d.Outcome, Held: d.Held, Change: change})
 	}
 	return d
 }
 
-// record counts the attempt, and returns it as rules and backoffs see it.
-func (c *Call) record(err error) attempt.Failure {
+// record counts the attempt, and describes it in f.
+func (c *Call) record(f *attempt.Failure, err error) {
 	p, s := c.policy, &c.progress
 	if c.stage == running {
 		c.lastErr, c.ran = err, true
@@ -105,24 +114,23 @@ func (c *Call) record(err error) attempt.Failure {
 	if s.Started.IsZero() {
 		s.Started = c.began
 	}
-	var elapsed time.Duration
 	if p.timed {
 		ended := c.now()
 		if err != nil && p.ResetAfter > 0 && ended.Sub(c.began) >= p.ResetAfter {
 			*s = Progress{Started: ended, Remaining: s.Remaining, Resumed: s.Resumed}
 		}
-		elapsed = max(ended.Sub(s.Started), 0)
+		f.Elapsed = max(ended.Sub(s.Started), 0)
 	}
 	s.count()
-	return attempt.Failure{Number: s.Attempts, Err: c.lastErr, Elapsed: elapsed, PrevDelay: s.PrevDelay}
+	f.Number, f.Err, f.PrevDelay = s.Attempts, c.lastErr, s.PrevDelay
 }
 
-// decide returns what follows a failure.
-func (c *Call) decide(ctx context.Context, f *attempt.Failure, marks Marks, verdict Verdict) Decision {
+// decide fills in d with what follows a failure.
+func (c *Call) decide(ctx context.Context, d *Decision, f *attempt.Failure, marks Marks, verdict Verdict) {
 	p := c.policy
-	d := Decision{Outcome: attempt.Rejected, Err: f.Err, Held: c.stage == held}
+	d.Outcome, d.Err = attempt.Rejected, f.Err
 	if marks.Permanent && verdict&Final == 0 {
-		return d
+		return
 	}
 	c.lastHint = marks.Hint
 	timeLeft := c.timeLeft(ctx)
@@ -133,13 +141,13 @@ func (c *Call) decide(ctx context.Context, f *attempt.Failure, marks Marks, verd
 	var ctxErr, cause error
 	switch {
 	case marks.Stops():
-		return d
+		return
 	case ctx.Err() != nil:
 		d.Outcome, ctxErr, cause = attempt.Canceled, ctx.Err(), context.Cause(ctx)
 	case !allowed && !d.Retryable, verdict&Final != 0, c.options.MaxHint != 0 && marks.Hint > c.options.MaxHint:
-		return d
-	case !c.durable && verdict&unfiltered == 0 && p.Nested.Eval(f, ruletree.Setting{}).Matches():
-		return d
+		return
+	case !c.durable && verdict&unfiltered == 0 && p.Nested != (ruletree.Rule{}) && p.Nested.Eval(f, ruletree.Setting{}).Matches():
+		return
 	case !allowed:
 		d.Outcome = attempt.Exhausted
 	case f.Delay > 0 && f.Delay >= timeLeft && timeLeft != durations.Max:
@@ -148,10 +156,9 @@ func (c *Call) decide(ctx context.Context, f *attempt.Failure, marks Marks, verd
 		d.Outcome = attempt.OverBudget
 	default:
 		d.Outcome, d.Delay, c.progress.PrevDelay = attempt.Retrying, f.Delay, f.Delay
-		return d
+		return
 	}
 	d.Err = GaveUp(d.Outcome, f.Number, f.Err, ctxErr, cause)
-	return d
 }
 
 // timeLeft returns the time to ctx's deadline, if that bounds the call's waits.

@@ -13,9 +13,7 @@
 package health
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -36,7 +34,7 @@ const (
 	loneRetries = 10
 )
 
-// A Clock tells the time. A Dependency reads it only while it is not idle.
+// A Clock tells the time. A Dependency reads it only for a sample of the attempts, until one fails.
 type Clock interface{ Now() time.Time }
 
 // A Dependency is safe for concurrent use.
@@ -91,164 +89,12 @@ func (d *Dependency) Status() Status {
 	return Status{Name: d.name, Health: d.health, Since: d.since, Sent: d.sent.Load(), Held: d.held}
 }
 
-// A Mode says which attempts may be held.
-type Mode uint8
-
-const (
-	// HoldAny is for a call in this process.
-	HoldAny Mode = iota
-	// HoldRetries never holds a first attempt.
-	HoldRetries
-	// HoldWork is for durable work. Its retries are far apart and need no budget,
-	// and its probes are rarer, as each that fails costs the work an attempt.
-	HoldWork
-)
-
-// A History is what one call has met so far. Its zero value is a new call.
-type History struct {
-	failures int    // in a row
-	last     uint64 // the number of its last attempt
-}
-
-// A Ticket stands for an attempt from Admit to Report.
-type Ticket struct {
-	number  uint64
-	began   time.Time // if watched, or a sample
-	watched bool      // counted in inFlight
-	limited bool      // sent while the dependency was unwell
-	charged bool      // a retry that the budget pays for if it fails
-	slot    bool      // holds one of the known limit's slots
-}
-
-// A Hold is the answer to an attempt that must not be sent.
-type Hold struct {
-	// Err holds ErrHeld. It is nil if the attempt is admitted.
-	Err error
-	// Wait is how long it is pointless to ask again.
-	Wait time.Duration
-}
-
-// admitted is the context key that marks the inside of one of a Dependency's attempts.
-type admitted struct{ *Dependency }
-
-// Admit holds an attempt, or fills in t and returns the context to make it under.
-// Each attempt that is admitted must be reported.
-func (d *Dependency) Admit(ctx context.Context, clock Clock, mode Mode, h History, t *Ticket) (context.Context, Hold) {
-	*t = Ticket{}
-	if d.known == nil && !d.watching.Load() {
-		d.pass(clock, h, t)
-		return ctx, Hold{}
-	}
-	// A call inside an attempt is part of it. If it needed a probe or a slot of
-	// its own, it would wait for the attempt that is waiting for it.
-	nested := ctx.Value(admitted{d}) != nil
-	if nested {
-		mode = HoldRetries
-	}
-	if d.known != nil {
-		if hold := d.awaitTurn(ctx, clock, mode, h, t, nested); hold.Err != nil {
-			return ctx, hold
-		}
-		if !d.watching.Load() {
-			d.pass(clock, h, t)
-			return context.WithValue(ctx, admitted{d}, true), Hold{}
-		}
-	}
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	now := clock.Now()
-	if hold := d.check(now, mode, h); hold.Err != nil {
-		d.known.release(t)
-		return ctx, hold
-	}
-	d.send(now, mode, h, t)
-	if d.health != attempt.Healthy || t.slot {
-		ctx = context.WithValue(ctx, admitted{d}, true)
-	}
-	return ctx, Hold{}
-}
-
-// pass admits an attempt while nothing is being watched.
-func (d *Dependency) pass(clock Clock, h History, t *Ticket) {
-	t.number, t.charged = d.sent.Add(1), h.failures > 0
-	if isSample(t.number) {
-		t.began = clock.Now()
-	}
-}
-
-// check returns the hold on an attempt, if there is one, and counts it.
-func (d *Dependency) check(now time.Time, mode Mode, h History) Hold {
-	wait := d.wait(now, mode, h)
-	if wait == 0 {
-		return Hold{}
-	}
-	d.held++
-	d.breaker.held++
-	return Hold{Err: d.heldErr(), Wait: wait}
-}
-
-// wait returns 0 if an attempt may go now.
-func (d *Dependency) wait(now time.Time, mode Mode, h History) time.Duration {
-	isRetry, lone := h.failures > 0, d.lone >= loneRetries
-	switch {
-	case mode == HoldRetries && !isRetry:
-		return 0
-	case d.health == attempt.Down && h.failures >= d.breaker.run.failures:
-		return 0 // a call is never held for failures that are all its own
-	case d.health == attempt.Down:
-		return d.breaker.untilProbe(now, d.since, mode == HoldWork || !lone && d.breaker.crowded())
-	case lone && d.inFlight == 0:
-		return 0
-	case d.health == attempt.Overloaded:
-		if _, wait := d.limiter.room(now); wait > 0 {
-			return wait
-		}
-	}
-	if isRetry && !d.budget.Solvent(now) {
-		return budgetRefill
-	}
-	return 0
-}
-
-func (d *Dependency) send(now time.Time, mode Mode, h History, t *Ticket) {
-	t.number, t.began, t.watched = d.sent.Add(1), now, true
-	d.inFlight++
-	t.limited = d.health != attempt.Healthy
-	isRetry := h.failures > 0
-	if isRetry {
-		if d.lone++; t.number != h.last+1 {
-			d.lone = 0
-		}
-	}
-	if d.health == attempt.Overloaded {
-		d.limiter.inFlight++
-	}
-	switch {
-	case d.health != attempt.Down:
-		t.charged = isRetry
-	case isRetry || mode != HoldRetries:
-		d.breaker.probe(now)
-	}
-}
-
-func (d *Dependency) heldErr() error {
-	if d.heldErrs[d.health] == nil {
-		why := d.health.String()
-		if d.health == attempt.Healthy {
-			why = "failing most retries"
-		}
-		d.heldErrs[d.health] = fmt.Errorf("%w, as %q is %s", ErrHeld, d.name, why)
-	}
-	return d.heldErrs[d.health]
-}
-
 // Room tells a worker how many more attempts d would admit now, so that it takes
 // no work that would be held: math.MaxInt while d is well, 1 when a probe is due,
 // and a growing number just after an outage. With 0 comes the time to wait before
 // asking again. Room reserves nothing, and a nil d is always well.
 func (d *Dependency) Room(now time.Time) (n int, wait time.Duration) {
-	if d == nil || d.known == nil && !d.watching.Load() {
+	if d == nil || !d.watching.Load() {
 		return math.MaxInt, 0
 	}
 	d.mu.Lock()

@@ -12,15 +12,18 @@ type Limits struct {
 	Pace     func(context.Context) error
 }
 
+// slots is a semaphore.
+type slots chan struct{}
+
 type knownLimits struct {
-	slots chan struct{}
+	slots slots
 	pace  func(context.Context) error
 }
 
 func (l Limits) known() *knownLimits {
 	switch {
 	case l.InFlight > 0:
-		return &knownLimits{slots: make(chan struct{}, l.InFlight), pace: l.Pace}
+		return &knownLimits{slots: make(slots, l.InFlight), pace: l.Pace}
 	case l.Pace != nil:
 		return &knownLimits{pace: l.Pace}
 	}
@@ -36,7 +39,7 @@ func (d *Dependency) MaxInFlight() int {
 }
 
 // awaitTurn waits for the known limits, unless the attempt would be held anyway.
-func (d *Dependency) awaitTurn(ctx context.Context, clock Clock, mode Mode, h History, t *Ticket, hasSlot bool) (hold Hold) {
+func (d *Dependency) awaitTurn(ctx context.Context, clock Clock, mode Mode, h History, t *Ticket, outer slots) (hold Hold) {
 	if d.watching.Load() {
 		d.mu.Lock()
 		hold = d.check(clock.Now(), mode, h)
@@ -45,7 +48,7 @@ func (d *Dependency) awaitTurn(ctx context.Context, clock Clock, mode Mode, h Hi
 			return hold
 		}
 	}
-	if err := d.known.acquire(ctx, t, hasSlot); err != nil {
+	if err := d.known.acquire(ctx, t, outer); err != nil {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.held++
@@ -54,30 +57,43 @@ func (d *Dependency) awaitTurn(ctx context.Context, clock Clock, mode Mode, h Hi
 	return Hold{}
 }
 
-// acquire paces an attempt only once it has a slot, or those that had waited for
-// slots would leave together.
-func (k *knownLimits) acquire(ctx context.Context, t *Ticket, hasSlot bool) error {
-	if k.slots != nil && !hasSlot {
+// acquire takes a free slot, or the one that an outer attempt lends. It paces the
+// attempt only then, or those that had waited for slots would leave together.
+func (k *knownLimits) acquire(ctx context.Context, t *Ticket, outer slots) error {
+	if k.slots != nil {
 		select {
-		case k.slots <- struct{}{}:
-			t.slot = true
-		case <-ctx.Done():
-			return ctx.Err()
+		case outer <- struct{}{}:
+			t.slot = outer
+		default:
+			select {
+			case outer <- struct{}{}:
+				t.slot = outer
+			case k.slots <- struct{}{}:
+				t.slot = k.slots
+			case <-ctx.Done():
+				return ctx.Err()
+			}
 		}
+		t.loan = make(slots, 1)
 	}
 	if k.pace == nil {
 		return nil
 	}
 	err := k.pace(ctx)
 	if err != nil {
-		k.release(t)
+		t.releaseSlot()
 	}
 	return err
 }
 
-func (k *knownLimits) release(t *Ticket) {
-	if t.slot {
-		t.slot = false
-		<-k.slots
+func (t *Ticket) releaseSlot() {
+	if t.slot == nil {
+		return
 	}
+	select {
+	case t.loan <- struct{}{}: // a context that outlives the attempt has nothing to borrow
+	default:
+	}
+	<-t.slot
+	t.slot = nil
 }

@@ -22,17 +22,21 @@ const (
 	TimedOut
 )
 
+// Ignores reports whether an answer to the attempt that t stands for would teach
+// d nothing, so that it need not be reported.
+func (d *Dependency) Ignores(t *Ticket) bool { return !t.timed && t.slot == nil && !d.watching.Load() }
+
 // Report ends the attempt that t stands for, and adds it to its call's history.
 // It returns d's health before and after.
 func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (from, to attempt.Health) {
-	d.known.release(t)
+	t.releaseSlot()
 	h.last = t.number
 	if e == Answered {
 		h.failures = 0
 	} else if e != NoEvidence {
 		h.failures++
 	}
-	if e == Answered && isSample(t.number) && !t.limited {
+	if e == Answered && isSample(t.number) && !t.unwell {
 		d.usual.observe(t.number, d.sent.Load()-t.number, clock.Now().Sub(t.began))
 	}
 	if e <= Answered && !t.watched && !d.watching.Load() {
@@ -55,7 +59,7 @@ func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (fro
 		}
 		d.timeouts.observe(e == TimedOut, took)
 	}
-	if from == attempt.Overloaded && t.limited && t.number > d.limiter.from {
+	if from == attempt.Overloaded && t.unwell && t.number > d.limiter.from {
 		d.limiter.observe(t, e, now, d.timeouts.after, d.sent.Load())
 	}
 	if d.health = d.next(now, e, queued); d.health != from {
@@ -78,7 +82,7 @@ func (d *Dependency) settleBudget(now time.Time, t *Ticket, e Evidence) {
 	switch {
 	case e == Answered:
 		d.budget.Earn()
-	case e == Throttled && !t.limited, e != NoEvidence && t.charged:
+	case e == Throttled && !t.unwell, e != NoEvidence && t.charged:
 		d.budget.Charge(now)
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"time"
 )
 
-const sampleEvery = 16
+const (
+	firstSamples = 16
+	sampleEvery  = 64
+)
 
 // usual is how a dependency behaves while it is healthy. It times only a sample
 // of the attempts, since reading the clock costs more than all else that one does.
@@ -15,13 +18,13 @@ type usual struct {
 	overlap mean // the attempts sent during one
 }
 
-func isSample(number uint64) bool { return number%sampleEvery == 0 || number < sampleEvery }
+func isSample(number uint64) bool { return number%sampleEvery == 0 || number < firstSamples }
 
 // observe adds a sample. Weighing it by its overlap makes the means follow over
 // about 200 round trips at any rate, too slowly for a growing queue to pass for usual.
 func (u *usual) observe(number, overlap uint64, took time.Duration) {
-	samples := min(number, sampleEvery) + number/sampleEvery
-	over := min(float64(samples), 200*float64(overlap+1)/sampleEvery)
+	samples := min(number, firstSamples) + number/sampleEvery
+	over := min(float64(samples), max(200*float64(overlap+1)/sampleEvery, firstSamples))
 	if u.latency.load() == 0 {
 		over = 1
 	}
