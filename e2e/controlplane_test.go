@@ -46,6 +46,9 @@ func inOnePostgres(t *testing.T, dsn string) func() engine.Engine {
 	}
 }
 
+// The tests in this file each take ten seconds or so, as they start Chromium and
+// wait for Live in real time.
+
 func TestBrowserRecoversFromAnOutage(t *testing.T) {
 	b := newBrowser(t)
 	t.Run("postgres", func(t *testing.T) { recoverFromOutage(newCluster(browser{t, b.tab}, inOnePostgres(t, pgtest.DSN(t)))) })
@@ -211,8 +214,15 @@ func TestBrowserLiveMovesNothingThatIsInUse(t *testing.T) {
 	assert.Equal(c, 2, c.count(tasks.Filter{State: tasks.Waiting}))
 	assert.Contains(c, c.text("nav"), "Stop Live")
 
-	c.Log("a task's page follows its task, and drops the notice")
+	c.Log("with no pointer on them rows move, and then take no tap for a moment")
+	c.moveTo(point{})
+	eval[bool](c.browser, `document.getAnimations().forEach((a) => a.finish()), true`)
+	c.setAnimationSpeed(0)
 	require.NoError(c, c.sched.Pause(c.Context(), "order"))
+	c.awaitText(".conditions", "is paused")
+	assert.Equal(c, "none", eval[string](c.browser, `getComputedStyle(document.querySelector("tbody button")).pointerEvents`))
+
+	c.Log("a task's page follows its task, and drops the notice")
 	c.visit(fmt.Sprint("task?id=", first))
 	c.press("//main", "Retry")
 	assert.Contains(c, c.text("#notice"), "retry")

@@ -103,6 +103,7 @@ func timePages(b *testing.B, size int, sched *tasks.Scheduler) {
 		{"list-error-group", "/tasks?" + group},
 		{"search-number", "/tasks?search=%237"},
 		{"search-absent-key", "/tasks?search=absent"},
+		{"search-absent-error", "/tasks?error=absent"},
 		{"question", "/retry-all?" + group},
 	} {
 		b.Run(named(page[0]), func(b *testing.B) {

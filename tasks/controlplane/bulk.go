@@ -1,7 +1,6 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -70,12 +69,9 @@ func (p *plane) count(r *http.Request, action Action) (q question, err error) {
 		q.Filter.Until = now
 	}
 
-	// A quick query finds a database that hangs. Counting may rightly take long.
-	quick, cancel := context.WithTimeout(r.Context(), timeout)
-	defer cancel()
-	kinds, err := p.kinds(quick)
+	kinds, err := p.kinds(r.Context())
 	if err != nil {
-		return q, cmp.Or(quick.Err(), err)
+		return q, err
 	}
 	q.Kind = findKind(kinds, q.Filter.Kind)
 	q.Count, err = p.sched.Count(r.Context(), q.Filter.whole())

@@ -43,9 +43,9 @@ var actions = []Action{ViewPayloads, RunNow, Enqueue, Retry, Cancel, Dismiss, Re
 const (
 	// timeout is how long a request waits for the database.
 	timeout = 5 * time.Second
-	// bulkTimeout is shorter than proxies wait for an answer. An action on more
-	// tasks than can be changed in this time stops, and says how far it got.
-	bulkTimeout = 25 * time.Second
+	// longTimeout is for a request that reads or changes every task that matches
+	// a filter. It is shorter than proxies wait for an answer.
+	longTimeout = 25 * time.Second
 )
 
 // An Option adjusts [New].
@@ -120,9 +120,9 @@ func (p *plane) newMux() *http.ServeMux {
 	}
 	for action := range bulkActions {
 		ask := authorized(p, action, p.ask(action))
-		mux.Handle("GET /"+string(action), withTimeout(bulkTimeout, page(p, "question", ask)))
-		mux.Handle("GET /api/"+string(action), withTimeout(bulkTimeout, api(p, ask)))
-		post(action, bulkTimeout, form(p, action, p.pressConfirm(action)), api(p, change(p, action, p.confirm(action))))
+		mux.Handle("GET /"+string(action), withTimeout(longTimeout, page(p, "question", ask)))
+		mux.Handle("GET /api/"+string(action), withTimeout(longTimeout, api(p, ask)))
+		post(action, longTimeout, form(p, action, p.pressConfirm(action)), api(p, change(p, action, p.confirm(action))))
 	}
 	return mux
 }
@@ -130,7 +130,10 @@ func (p *plane) newMux() *http.ServeMux {
 // withTimeout bounds the work for a request. A change goes on if its visitor leaves.
 func withTimeout(limit time.Duration, h http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx := r.Context()
+		ctx, limit := r.Context(), limit
+		if searchesText(r.URL.Query()) {
+			limit = longTimeout
+		}
 		if r.Method == http.MethodPost {
 			ctx = context.WithoutCancel(ctx)
 		}

@@ -27,6 +27,9 @@ func parseFilter(q url.Values) (filter, error) {
 	}, cmp.Or(limitErr, sinceErr, untilErr)
 }
 
+// searchesText reports whether a query has a condition that no index serves.
+func searchesText(q url.Values) bool { return q.Get("search")+q.Get("error")+q.Get("group") != "" }
+
 // whole selects the tasks of all pages.
 func (f filter) whole() tasks.Filter {
 	f.Limit, f.After = 0, ""

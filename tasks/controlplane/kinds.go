@@ -3,6 +3,7 @@ package controlplane
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -94,13 +95,20 @@ func (k kind) Bars() (bars []bar) {
 }
 
 // kinds returns the kinds without their Health and Tasks, which take more queries.
+// It is always quick, so a request that may take long calls it first, to find out
+// soon if the database hangs.
 func (p *plane) kinds(ctx context.Context) ([]kind, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	infos, err := p.sched.Kinds(ctx)
+	if err != nil {
+		return nil, errors.Join(err, ctx.Err())
+	}
 	kinds := make([]kind, len(infos))
 	for i, info := range infos {
 		kinds[i] = newKind(info)
 	}
-	return kinds, err
+	return kinds, nil
 }
 
 func (p *plane) countedKinds(r *http.Request) ([]kind, error) {

@@ -121,6 +121,13 @@ func (e *faultyEngine) List(ctx context.Context, q engine.Query) ([]engine.Recor
 	return e.Engine.List(ctx, q)
 }
 
+func (e *faultyEngine) Kinds(ctx context.Context) (map[string]engine.Kind, error) {
+	if err := e.fault(ctx); err != nil {
+		return nil, err
+	}
+	return e.Engine.Kinds(ctx)
+}
+
 func (e *faultyEngine) Count(ctx context.Context, q engine.Query, by engine.Grouping) (map[string]int64, error) {
 	e.counts.Add(1)
 	counts, err := e.Engine.Count(ctx, q, by)
@@ -135,11 +142,11 @@ func (e *faultyEngine) Count(ctx context.Context, q engine.Query, by engine.Grou
 	}
 }
 
-// Apply changes the task with the key B-0, and then meets the fault.
+// Apply changes the task with the key B-0, and then fails.
 func (e *faultyEngine) Apply(ctx context.Context, action engine.Action, q engine.Query) (int64, error) {
 	q.Key = "B-0"
 	n, _ := e.Engine.Apply(ctx, action, q)
-	return n, e.fault(ctx)
+	return n, errors.New("connection reset")
 }
 
 func TestADatabaseErrorIsLoggedAndNotShown(t *testing.T) {
@@ -154,10 +161,10 @@ func TestADatabaseErrorIsLoggedAndNotShown(t *testing.T) {
 			var log strings.Builder
 			store := newFaultyEngine()
 			s := bubbleSite(t, store, controlplane.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
-			s.enqueue(3, "B-", "")
 			store.fault = fault
 			for _, c := range []struct{ method, path string }{
 				{"GET", "?live=1"}, {"GET", "api/tasks"}, {"GET", "task?id=ID"}, {"POST", "cancel?id=ID"}, {"POST", "enqueue?kind=invoice"},
+				{"GET", "tasks?error=x"}, {"GET", "retry-all?state=failed"},
 			} {
 				began := time.Now()
 				status, text, _ := s.send(c.method, c.path, "request={}")
@@ -168,10 +175,19 @@ func TestADatabaseErrorIsLoggedAndNotShown(t *testing.T) {
 				assert.Equal(t, c.path == "?live=1", strings.Contains(text, `http-equiv="refresh"`), "Live goes on")
 				assert.LessOrEqual(t, time.Since(began), 5*time.Second)
 			}
-			assert.Equal(t, 5, strings.Count(log.String(), "db.internal"))
-			assert.JSONEq(t, `{"matched": 4, "changed": 1, "unfinished": true}`, s.post("api/cancel-all?state=waiting&count=4&until=0s", ""))
+			assert.Equal(t, 7, strings.Count(log.String(), "db.internal"))
 		})
 	}
+}
+
+func TestABulkActionThatBreaksOffSaysHowFarItGot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := bubbleSite(t, newFaultyEngine(), controlplane.WithLogger(slog.New(slog.DiscardHandler)))
+		s.enqueue(3, "B-", "")
+		assert.JSONEq(t, `{"matched": 4, "changed": 1, "unfinished": true}`, s.post("api/cancel-all?state=waiting&count=4&until=0s", ""))
+		s.enqueue(1, "B-", "")
+		assert.Contains(t, s.notice(s.post("cancel-all?state=waiting&count=4&until=0s", "")), "Only 1 of 4")
+	})
 }
 
 func TestSlowCountsHoldUpNoPageAndSpareTheDatabase(t *testing.T) {
