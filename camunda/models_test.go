@@ -46,6 +46,22 @@ func TestAPropertyWithNoNameStopsNoTopic(t *testing.T) {
 	})
 }
 
+func TestAPropertyWithNoNameIsFoundBehindABare400(t *testing.T) {
+	onEngines(t, namelessProperty, func(r *rig) {
+		r.intercept(func(x *exchange) {
+			answer := x.forward()
+			if answer.Code == http.StatusBadRequest {
+				answer.Body.Reset()
+				answer.Header().Del("Content-Length")
+			}
+			x.relay(answer)
+		})
+		id := r.start(nil)
+		r.serve(echoColor, longLock)
+		r.endsWithColor("red", id)
+	})
+}
+
 // The engine has sent the status and the first tasks by then, and ends the list without a word.
 func TestAPropertyWithNoNameLateInALongAnswerLosesNothing(t *testing.T) {
 	onEngines(t, namelessProperty, func(r *rig) {

@@ -2,7 +2,6 @@ package camunda
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +21,7 @@ type poller struct {
 	served time.Time
 	// unansweredUntil is when the engine was due to answer the last fetch whose answer was lost.
 	unansweredUntil time.Time
-	// inspected holds the activities whose model has been searched for a property with no name.
+	// inspected holds the activities that need not be searched for a property with no name again.
 	inspected map[[2]string]bool
 }
 
@@ -70,7 +69,7 @@ func (p *poller) carryOut(next plan) (err error) {
 		full = len(tasks) == next.maxTasks
 	}
 	arrived := time.Now()
-	cutShort := errors.Is(err, enginerest.ErrNamelessProperty) || p.endsAtNamelessProperty(next, tasks)
+	cutShort := p.metNamelessProperty(next, tasks, err)
 	for _, f := range next.feeds {
 		f.readsModel = f.readsModel || cutShort
 		f.record(began, slices.ContainsFunc(tasks, f.serves), full)
@@ -148,24 +147,6 @@ func (p *poller) search(f *feed, maxTasks int) (tasks []*enginerest.Task, more b
 		f.offset = 0
 	}
 	return tasks, more, err
-}
-
-// endsAtNamelessProperty reports whether the engine has cut a long answer short, which nothing in the answer shows.
-// Its last task then lacks its properties, and those after it are locked and missing.
-func (p *poller) endsAtNamelessProperty(next plan, tasks []*enginerest.Task) bool {
-	if len(tasks) == 0 {
-		return false
-	}
-	last := tasks[len(tasks)-1]
-	key := [2]string{last.ProcessDefinitionID, last.ActivityID}
-	if f := next.feedOf(last); f == nil || f.readsModel || p.inspected[key] || last.ProcessDefinitionID == "" {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(p.fetching, maxPoll)
-	defer cancel()
-	activity, err := p.activityOf(ctx, last)
-	p.inspected[key] = err == nil || !isPassing(err)
-	return activity.NamelessProperty
 }
 
 // nudgeUntil wakes the poll for each retry that is scheduled while it waits and falls due before its end.
