@@ -135,7 +135,7 @@ func (s settings) dialect() riverengine.Dialect {
 		DropMetadata: "metadata - '%s'",
 		LastError:    "metadata #>> '{progress,errors,-1,message}'",
 
-		InList:  "= ANY (string_to_array(%s, ',')::bigint[])",
+		InList:  "= ANY (%s::bigint[])",
 		InQuery: "= ANY (ARRAY (%s))",
 		Matches: "~", Contains: "%s", Quote: regexp.QuoteMeta,
 

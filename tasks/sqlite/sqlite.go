@@ -130,7 +130,7 @@ var dialect = riverengine.Dialect{
 	DropMetadata: "jsonb_remove(metadata, '$.%s')",
 	LastError:    "metadata ->> '$.progress.errors[#-1].message'",
 
-	InList:  "IN (SELECT value FROM json_each('[' || %s || ']'))",
+	InList:  "IN (SELECT value FROM json_each('[' || trim(%s, '{}') || ']'))",
 	InQuery: "IN (%s)",
 	Matches: "GLOB", Contains: "*%s*", Quote: strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace,
 }

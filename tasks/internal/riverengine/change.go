@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -204,9 +205,11 @@ func (e *Engine) wake(ctx context.Context, tx Tx, n *notice, a *args, query stri
 	return ids, err
 }
 
+// kindKey is a stored kind and a key.
+type kindKey struct{ kind, key string }
+
 // delete removes jobs, and marks the older ones that they superseded.
 func (e *Engine) delete(ctx context.Context, tx Tx, _ *notice, a *args, query string) ([]int64, error) {
-	type kindKey struct{ kind, key string }
 	type job struct {
 		kindKey
 		id int64
@@ -224,16 +227,42 @@ func (e *Engine) delete(ctx context.Context, tx Tx, _ *notice, a *args, query st
 	if err != nil || len(newest) == 0 {
 		return ids, err
 	}
+	return ids, e.markSuperseded(ctx, tx, newest)
+}
 
-	var rows [][]any
+// markSuperseded marks the failed and canceled jobs that are older than the newest
+// with their key.
+func (e *Engine) markSuperseded(ctx context.Context, tx Tx, newest map[kindKey]int64) error {
+	var keys [][]any
 	for k, id := range newest {
-		rows = append(rows, []any{id, k.kind, k.key})
+		keys = append(keys, []any{id, k.kind, k.key})
 	}
-	// SQLite uses task_by_key only for a key without a type, which || makes of it.
+	type older struct {
+		newer int64
+		ids   string
+	}
+	// A subquery for each key, as PostgreSQL might serve a join by reading the whole
+	// table. SQLite uses task_by_key only for a key without a type, as || makes it.
+	a := e.args()
+	found, err := collect(ctx, tx, a, `
+		SELECT newer, coalesce((
+			SELECT string_agg(cast(id AS text), ' ') FROM `+e.jobs+`
+			WHERE `+keyColumn+` = its_key || '' AND kind || '' = its_kind AND id + 0 < newer
+				AND `+inStates(engine.Failed, engine.Canceled)+` AND `+notSuperseded+`), '')
+		FROM `+a.rows(keys, "newer bigint", "its_kind text", "its_key text"),
+		func(o *older) []any { return []any{&o.newer, &o.ids} })
+
+	var marks [][]any
+	for _, o := range found {
+		for text := range strings.FieldsSeq(o.ids) {
+			id, _ := strconv.ParseInt(text, 10, 64) // the database wrote it
+			marks = append(marks, []any{id, o.newer})
+		}
+	}
+	if err != nil || len(marks) == 0 {
+		return err
+	}
 	a = e.args()
-	return ids, exec(ctx, tx, a, `
-		UPDATE `+e.jobs+` SET metadata = `+fmt.Sprintf(e.SetMetadata, supersededKey, "newer")+`
-		FROM `+a.rows(rows, "newer bigint", "its_kind text", "its_key text")+`
-		WHERE `+keyColumn+` = its_key || '' AND kind || '' = its_kind AND id + 0 < newer
-			AND `+inStates(engine.Failed, engine.Canceled)+` AND `+notSuperseded)
+	return exec(ctx, tx, a, `UPDATE `+e.jobs+` SET metadata = `+fmt.Sprintf(e.SetMetadata, supersededKey, "newer")+
+		a.perJob(marks, "newer bigint"))
 }

@@ -85,8 +85,8 @@ type Dialect struct {
 	// LastError is the message of a job's last error.
 	LastError string
 
-	// InList is the format of a test whether a number is among those in a text,
-	// separated by commas. InQuery tests it against a query, which runs only once.
+	// InList is the format of a test whether a number is in a text like "{1,2}".
+	// InQuery tests it against a query, which runs only once.
 	InList, InQuery string
 	// Matches is an operator that takes a pattern with character classes. Contains
 	// is the format of one that matches anywhere, and Quote makes text part of one.

@@ -189,8 +189,8 @@ func (s *session) setState(ctx context.Context, tx Tx, n *notice, state engine.S
 		}
 	}
 	if a := s.args(); len(full) > 0 {
-		if err := exec(ctx, tx, a, update+`, scheduled_at = due, priority = rank, metadata = jsonb(meta)
-			FROM `+a.rows(full, "job bigint", "due "+s.TimeType, "rank integer", "meta text")+` WHERE id = job`); err != nil {
+		if err := exec(ctx, tx, a, update+`, scheduled_at = due, priority = rank, metadata = jsonb(meta)`+
+			a.perJob(full, "due "+s.TimeType, "rank integer", "meta text")); err != nil {
 			return err
 		}
 	}

@@ -95,7 +95,7 @@ func (a *args) among(ids []int64) string {
 		}
 		list = strconv.AppendInt(list, id, 10)
 	}
-	return fmt.Sprintf(a.dialect.InList, a.add(string(list)))
+	return fmt.Sprintf(a.dialect.InList, a.add("{"+string(list)+"}"))
 }
 
 // containing returns a test, to follow a text, whether part is in it in any case.
@@ -126,6 +126,17 @@ func (a *args) rows(rows [][]any, columns ...string) string {
 	}
 	encoded, _ := json.Marshal(rows) // such values always encode
 	return "(SELECT " + strings.Join(selected, ", ") + " FROM " + fmt.Sprintf(a.dialect.Elements, a.add(string(encoded))) + ") AS given"
+}
+
+// perJob ends an UPDATE of jobs with values for each. A row is the int64 ID of a
+// job, and then the columns.
+func (a *args) perJob(rows [][]any, columns ...string) string {
+	ids := make([]int64, len(rows))
+	for i, row := range rows {
+		ids[i] = row[0].(int64)
+	}
+	// The list keeps a planner that thinks the table is empty from reading all of it.
+	return " FROM " + a.rows(rows, append([]string{"job bigint"}, columns...)...) + " WHERE id = job AND id " + a.among(ids)
 }
 
 func exec(ctx context.Context, tx Tx, a *args, sql string) error {
