@@ -12,8 +12,9 @@ import (
 	"github.com/retry/retry/tasks/internal/riverengine"
 )
 
-// unprepared is how the engine runs its own statements. Each is then planned for
-// its arguments and the table's present size, and works through PgBouncer.
+// unprepared is how the engine runs all but lists and counts, and behind a pooler
+// those too. A statement is then planned for the table's present size, and needs
+// nothing that an earlier transaction left on the connection.
 const unprepared = pgx.QueryExecModeExec
 
 // pool implements [riverengine.Pool].
@@ -25,7 +26,10 @@ type pool struct {
 }
 
 func (p pool) Query(ctx context.Context, sql string, args []any, each func(func(...any) error) error) error {
-	rows, err := p.db.Query(ctx, sql, append([]any{unprepared}, args...)...)
+	if p.pooled {
+		args = append([]any{unprepared}, args...)
+	}
+	rows, err := p.db.Query(ctx, sql, args...)
 	return forEach(rows, err, each)
 }
 

@@ -123,7 +123,7 @@ func (s settings) channel() string { return s.schema + ".tasks" }
 
 func (s settings) dialect() riverengine.Dialect {
 	return riverengine.Dialect{
-		Schema: s.schema,
+		Schema: s.schema, PlansByStatistics: true,
 
 		TimeType: "timestamptz", TimeLayout: time.RFC3339Nano, Precision: time.Microsecond,
 		Now:    "statement_timestamp()",

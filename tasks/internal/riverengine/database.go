@@ -65,6 +65,9 @@ type Dialect struct {
 	// SeparateLeases is set if [Conns.Leases] is another database, where no
 	// migration reaches.
 	SeparateLeases bool
+	// PlansByStatistics is set if the plan of a statement depends on statistics,
+	// which may be old.
+	PlansByStatistics bool
 
 	// TimeType is the type of River's times, TimeLayout that of their text in UTC,
 	// and Precision the smallest difference between two.

@@ -131,12 +131,16 @@ func (a *args) rows(rows [][]any, columns ...string) string {
 // perJob ends an UPDATE of jobs with values for each. A row is the int64 ID of a
 // job, and then the columns.
 func (a *args) perJob(rows [][]any, columns ...string) string {
+	join := " FROM " + a.rows(rows, append([]string{"job bigint"}, columns...)...) + " WHERE id = job"
+	if !a.dialect.PlansByStatistics {
+		return join
+	}
+	// The list keeps a planner that thinks the table is empty from reading all of it.
 	ids := make([]int64, len(rows))
 	for i, row := range rows {
 		ids[i] = row[0].(int64)
 	}
-	// The list keeps a planner that thinks the table is empty from reading all of it.
-	return " FROM " + a.rows(rows, append([]string{"job bigint"}, columns...)...) + " WHERE id = job AND id " + a.among(ids)
+	return join + " AND id " + a.among(ids)
 }
 
 func exec(ctx context.Context, tx Tx, a *args, sql string) error {
