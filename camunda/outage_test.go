@@ -97,6 +97,34 @@ func TestAnOutagePausesOnlyTheTopicsThatShareIt(t *testing.T) {
 	})
 }
 
+// closedUntil is a limiter that fails until then, which makes a dependency hold attempts.
+type closedUntil time.Time
+
+func (c closedUntil) Wait(context.Context) error {
+	if time.Now().Before(time.Time(c)) {
+		return errBusy
+	}
+	return nil
+}
+
+func TestAHeldTaskGoesBackUntouched(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		engine, handler := newVirtualEngine(0), failing()
+		engine.add("t", 1)
+		bank := retry.NewDependency("bank", retry.PacedBy(closedUntil(time.Now().Add(10*time.Second))))
+		worker := engine.worker(camunda.WithPolicy(policy("attempts=1").WithDependency(bank)))
+		require.NoError(t, worker.Subscribe("t", handler.handle))
+		run(t, worker)
+		time.Sleep(9 * time.Second)
+		assert.Positive(t, engine.seen("unlock"))
+		assert.Less(t, engine.seen("unlock"), 100)
+		assert.Zero(t, engine.seen("complete")+engine.seen("failure"))
+		time.Sleep(5 * time.Second)
+		assert.True(t, engine.task("0").completed)
+		assert.EqualValues(t, 1, handler.runs.Load())
+	})
+}
+
 func TestWorkThatCanNeverSucceedStillEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		engine := newVirtualEngine(4 * time.Millisecond)

@@ -135,6 +135,25 @@ func TestAWaitingResultKeepsItsLock(t *testing.T) {
 	})
 }
 
+func TestAStepThatFailsAfterTheLockRanOutGetsItsWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var completions atomic.Int32
+		engine := newVirtualEngine(2 * time.Millisecond)
+		engine.add("t", 1)
+		run(t, subscribed(nowhere, failing().handle, camunda.WithLockDuration(time.Second), camunda.WithConcurrency(1), stub(func(r *http.Request) (*http.Response, error) {
+			if path.Base(r.URL.Path) == "complete" && completions.Add(1) == 1 {
+				time.Sleep(2 * time.Second)
+				return respond(http.StatusInternalServerError, `{"type":"LedgerClosed"}`)
+			}
+			return engine.RoundTrip(r)
+		}).option()))
+		time.Sleep(5 * time.Minute)
+		assert.EqualValues(t, 1, completions.Load())
+		time.Sleep(3 * time.Second)
+		assert.True(t, engine.task("0").completed)
+	})
+}
+
 func TestAGatewaysRefusalsDiscardNoResult(t *testing.T) {
 	onEngines(t, "", func(r *rig) {
 		var closed atomic.Bool
@@ -155,21 +174,23 @@ func TestAGatewaysRefusalsDiscardNoResult(t *testing.T) {
 	})
 }
 
-func TestAResultOutlastsAGatewayThatRefusesItsIncidentToo(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		engine, began := newVirtualEngine(0), time.Now()
-		engine.add("t", 1)
-		handler := failing()
-		run(t, subscribed(nowhere, handler.handle, stub(func(r *http.Request) (*http.Response, error) {
-			if action := path.Base(r.URL.Path); action == "retries" || action == "complete" && time.Since(began) < time.Hour {
-				return respond(http.StatusForbidden, "")
-			}
-			return engine.RoundTrip(r)
-		}).option()))
-		time.Sleep(time.Hour + 5*time.Minute)
-		assert.True(t, engine.task("0").completed)
-		assert.EqualValues(t, 1, handler.runs.Load())
-	})
+func TestAResultOutlastsAGatewayThatRefusesOnlyReports(t *testing.T) {
+	for refusal, lateness := range map[time.Duration]time.Duration{3 * time.Second: 4 * time.Second, time.Hour: 5 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			engine, began := newVirtualEngine(0), time.Now()
+			engine.add("t", 1)
+			handler := failing()
+			run(t, subscribed(nowhere, handler.handle, stub(func(r *http.Request) (*http.Response, error) {
+				if action := path.Base(r.URL.Path); action == "retries" || action == "complete" && time.Since(began) < refusal {
+					return respond(http.StatusForbidden, "")
+				}
+				return engine.RoundTrip(r)
+			}).option()))
+			time.Sleep(refusal + lateness)
+			assert.True(t, engine.task("0").completed, refusal)
+			assert.EqualValues(t, 1, handler.runs.Load())
+		})
+	}
 }
 
 // The proxy plays an engine on MySQL, whose schema holds no character above U+FFFF.

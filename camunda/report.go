@@ -117,6 +117,9 @@ func (r *reporter) deliverOrSimplify(report enginerest.Report) error {
 // park keeps the lock for d, or until it is lost or a shutdown begins.
 func (r *reporter) park(d time.Duration) {
 	r.job.claim.moveTo(parked)
+	if r.lease.hasLapsed() { // during a slow step
+		r.lease.renew(r.job.topic.lock)
+	}
 	ctx, cancel := context.WithCancelCause(r.job.fetching)
 	defer cancel(nil)
 	r.lease = r.job.keepLock(r.lease.renewed, cancel)

@@ -3,6 +3,8 @@ package camunda_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -177,6 +179,21 @@ func TestTasksFetchedAheadGoBackWhenNoSlotComes(t *testing.T) {
 		assert.Positive(t, unlocked)
 		time.Sleep(time.Minute)
 		assert.Equal(t, unlocked, engine.seen("unlock"), "and no more are fetched")
+	})
+}
+
+func TestResultsDoNotPileUpBeforeASlowEngine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		engine := newVirtualEngine(4 * time.Millisecond)
+		engine.add("t", 500)
+		run(t, subscribed(nowhere, taking(0), stub(func(r *http.Request) (*http.Response, error) {
+			if path.Base(r.URL.Path) == "complete" {
+				time.Sleep(5 * time.Second)
+			}
+			return engine.RoundTrip(r)
+		}).option()))
+		time.Sleep(4 * time.Second)
+		assert.Equal(t, 2*64-1, engine.count("t", (*virtualTask).isLocked))
 	})
 }
 

@@ -78,13 +78,17 @@ func (e *virtualEngine) worker(options ...camunda.Option) *camunda.Worker {
 	return must(camunda.NewWorker(nowhere, append([]camunda.Option{new(logBook).option(), stub(e.RoundTrip).option()}, options...)...))
 }
 
+type milliseconds int64
+
+func (m milliseconds) duration() time.Duration { return time.Duration(m) * time.Millisecond }
+
 type virtualRequest struct {
 	WorkerID, ErrorMessage                          string
 	MaxTasks, Retries                               int
-	AsyncResponseTimeout, RetryTimeout, NewDuration time.Duration // in milliseconds
+	AsyncResponseTimeout, RetryTimeout, NewDuration milliseconds
 	Topics                                          []struct {
 		TopicName    string
-		LockDuration time.Duration
+		LockDuration milliseconds
 	}
 }
 
@@ -111,9 +115,9 @@ func (e *virtualEngine) RoundTrip(r *http.Request) (*http.Response, error) {
 	case "complete":
 		task.completed = true
 	case "failure":
-		task.Retries, task.message, task.lockUntil = &request.Retries, request.ErrorMessage, time.Now().Add(request.RetryTimeout*time.Millisecond)
+		task.Retries, task.message, task.lockUntil = &request.Retries, request.ErrorMessage, time.Now().Add(request.RetryTimeout.duration())
 	case "extendLock":
-		task.lockUntil = time.Now().Add(request.NewDuration * time.Millisecond)
+		task.lockUntil = time.Now().Add(request.NewDuration.duration())
 	case "unlock":
 		task.WorkerID, task.lockUntil = "", time.Time{}
 	default:
@@ -128,7 +132,7 @@ func (e *virtualEngine) poll(request virtualRequest) []*virtualTask {
 		return tasks
 	}
 	e.mu.Unlock()
-	time.Sleep(request.AsyncResponseTimeout * time.Millisecond)
+	time.Sleep(request.AsyncResponseTimeout.duration())
 	e.mu.Lock()
 	return e.lock(request)
 }
@@ -141,7 +145,7 @@ func (e *virtualEngine) lock(request virtualRequest) []*virtualTask {
 		}
 		for _, topic := range request.Topics {
 			if !task.completed && task.Topic == topic.TopicName && !task.hasIncident() && !now.Before(task.lockUntil) {
-				task.WorkerID, task.fetched, task.lockUntil = request.WorkerID, now, now.Add(topic.LockDuration*time.Millisecond)
+				task.WorkerID, task.fetched, task.lockUntil = request.WorkerID, now, now.Add(topic.LockDuration.duration())
 				locked = append(locked, task)
 			}
 		}
