@@ -91,7 +91,9 @@ func timePages(b *testing.B, size int, sched *tasks.Scheduler) {
 	plane := controlplane.New(sched, everyone)
 	b.Run(named("first-full-overview"), func(b *testing.B) {
 		for b.Loop() {
-			for plane = controlplane.New(sched, everyone); strings.Contains(get(b, plane, "/"), "still being counted"); {
+			plane = controlplane.New(sched, everyone)
+			for counting := true; counting; { // each request waits a while for the counts
+				counting = strings.Contains(get(b, plane, "/"), "still being counted")
 			}
 		}
 	})

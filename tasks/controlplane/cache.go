@@ -10,11 +10,11 @@ const (
 	// cacheWait is how long a page waits for a value when it can show the last one.
 	cacheWait = 200 * time.Millisecond
 	// cacheMaxAge is the age from which a value is not shown.
-	cacheMaxAge = 2 * time.Minute
+	cacheMaxAge = time.Minute
 	// cacheRest is how many times as long as a slow query took the database is then left alone.
 	cacheRest = 5
 	// cacheMaxRest leaves time to renew a value before it is too old.
-	cacheMaxRest = 30 * time.Second
+	cacheMaxRest = 20 * time.Second
 	// cacheTimeout bounds a query, which may outlast the request that started it.
 	cacheTimeout = 30 * time.Second
 )
