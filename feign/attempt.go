@@ -179,7 +179,7 @@ func (c *call) statusError(out outcome, raw bool) error {
 	switch {
 	case !raw:
 		exchange.Decompress(resp)
-		status.Body = withoutBOM(drain(resp))
+		status.Body = withoutBOM(c.settings.watchdog.drain(resp))
 	case decode != nil || conflict || c.policy.ShowsErrors():
 		status.Body = peek(resp)
 	default:

@@ -91,7 +91,7 @@ func (c *call) try() driver.Decision {
 
 	switch {
 	case c.unread != nil && d.Outcome == attempt.Retrying:
-		c.unread.Body = drain(c.resp)
+		c.unread.Body = c.settings.watchdog.drain(c.resp)
 	case c.unread != nil:
 		c.unread.Body = peek(c.resp)
 	}

@@ -35,13 +35,13 @@ var errTooSlow = errors.New("feign: the body of the failed response was too slow
 
 // drain is peek for a response that is about to be discarded. It needs no
 // goroutine, because it may close a body that is too slow.
-func drain(resp *http.Response) []byte {
+func (w *watchdog) drain(resp *http.Response) []byte {
 	source := resp.Body
 	if source == http.NoBody {
 		return nil
 	}
 	b := &drainedBody{rest: source}
-	watchdog := time.AfterFunc(maxPeekTime, func() { _ = source.Close() })
+	w.watch(b)
 	room := 512
 	if resp.ContentLength > 0 {
 		room = int(min(resp.ContentLength, maxPeek)) + 1 // one more, to see the end
@@ -55,7 +55,7 @@ func drain(resp *http.Response) []byte {
 		n, b.err = source.Read(start[len(start):cap(start)])
 		start = start[:len(start)+n]
 	}
-	if !watchdog.Stop() {
+	if !w.release(b) {
 		if b.rest = http.NoBody; b.err != io.EOF { //nolint:errorlint // a reader ends with io.EOF itself
 			b.err = errTooSlow
 		}

@@ -120,7 +120,7 @@ func (c *call) readResult(out outcome) error {
 func (r *result) read(resp *http.Response, cfg *config) (reflect.Value, error) {
 	switch r.form {
 	case noValue:
-		drain(resp)
+		cfg.settings.watchdog.drain(resp)
 		_ = resp.Body.Close() // the status has said all that the caller wants to know
 		return reflect.Value{}, nil
 	case decoded, asText:

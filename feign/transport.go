@@ -55,7 +55,8 @@ type Transport struct {
 	// retries and never a first attempt. A policy's own takes its place.
 	DisableProtection bool
 
-	origins health.Table[origin]
+	origins  health.Table[origin]
+	watchdog watchdog
 }
 
 // An Interceptor changes req before an attempt, say to refresh a token or to

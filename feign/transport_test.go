@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -109,6 +110,26 @@ func TestDrainingIsBounded(t *testing.T) {
 	onEachProtocol(t, func(t *testing.T, p protocol) {
 		s := serve(t, p, begin(503, "never ends", endless), begin(503, "stalls", stall), ok)
 		assert.Equal(t, answer{200, "ok"}, do(t, s.client(thrice), request(t, "GET", s.URL, nil)))
+	})
+}
+
+func TestEachStalledBodyIsDroppedAfterAboutHalfASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api, err := feign.New[items]("http://127.0.0.1", feign.WithPolicy(thrice), feign.WithoutProtection(),
+			feign.WithHTTPClient(&http.Client{Transport: roundTripper(func(*http.Request) (*http.Response, error) {
+				body, _ := io.Pipe()
+				return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: body}, nil
+			})}))
+		require.NoError(t, err)
+		for range 2 { // the second round finds the client idle
+			traffic(50, func(int) {
+				began := time.Now()
+				_, err := api.Text(t.Context())
+				assert.ErrorIs(t, err, retry.ErrExhausted)
+				assert.InDelta(t, 3*0.45, time.Since(began).Seconds(), 3*0.051)
+			})
+			time.Sleep(time.Second)
+		}
 	})
 }
 

@@ -14,9 +14,6 @@ import (
 // own Date, so that the two machines' clocks need not agree, and by clock if it
 // has none.
 func RetryAfter(resp *http.Response, clock interface{ Now() time.Time }) time.Duration {
-	if !mayHoldHint(resp.Header) {
-		return 0
-	}
 	h := hints{resp.Header, clock}
 	for _, name := range [...]string{"Retry-After-Ms", "X-Ms-Retry-After-Ms"} {
 		if n, ok := decimal(h.get(name)); ok {
@@ -27,16 +24,6 @@ func RetryAfter(resp *http.Response, clock interface{ Now() time.Time }) time.Du
 		return wait
 	}
 	return h.quotaReset(resp.StatusCode == http.StatusTooManyRequests)
-}
-
-// mayHoldHint spares most responses a lookup for each of the names below.
-func mayHoldHint(header http.Header) bool {
-	for name := range header {
-		if strings.HasPrefix(name, "R") || strings.HasPrefix(name, "X-") {
-			return true
-		}
-	}
-	return false
 }
 
 type hints struct {
