@@ -25,7 +25,8 @@ type outcome struct {
 // attempt sends the request, and returns its failure, if any. cancel ends ctx,
 // and is called once the attempt's response is closed.
 func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.Verdict, error) {
-	scope := c.newScope(ctx, cancel)
+	var scope scope
+	scope.open(ctx, cancel, c)
 	defer scope.endUnlessKept()
 	if c.download != nil && c.prev == nil {
 		return driver.ByPolicy, c.download.broken
@@ -35,11 +36,11 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 		return verdict, scope.explain(err)
 	}
 
-	var out outcome
+	out := new(outcome)
 	if c.mayHedge(req) {
-		out = c.sendHedged(req, &scope)
+		*out = c.sendHedged(req, &scope)
 	} else {
-		out = c.send(req)
+		c.send(req, out)
 	}
 	if out.fate == exchange.Uncertain {
 		c.mayBeApplied = true
@@ -57,8 +58,9 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 // isRisky reports whether req must not be sent again once it may have been applied.
 func (c *call) isRisky(req *http.Request) bool { return !c.allowed && !exchange.Repeatable(req) }
 
-func (c *call) send(req *http.Request) outcome {
-	out := outcome{req: req}
+// send sends req once, and fills in out.
+func (c *call) send(req *http.Request, out *outcome) {
+	out.req = req
 	var sends *atomic.Int32
 	// A transport that passes on the caller's own request allocates nothing, and goes without the count.
 	if (req != c.req || c.method != nil) && exchange.ReliesOnKey(req) {
@@ -89,7 +91,6 @@ func (c *call) send(req *http.Request) outcome {
 	if out.err != nil && (!tracked || out.fate == exchange.Untouched) {
 		out.err = exchange.Auxiliary(out.err)
 	}
-	return out
 }
 
 func (c *call) sendThrough(client *http.Client, req *http.Request) (*http.Response, error) {
@@ -120,7 +121,7 @@ func (c *call) address(sent *http.Request) string {
 }
 
 // accept takes a response, and returns the failure that it stands for, if any.
-func (c *call) accept(out outcome, scope *scope) error {
+func (c *call) accept(out *outcome, scope *scope) error {
 	resp := out.resp
 	form := asResponse
 	if c.method != nil {
@@ -150,7 +151,7 @@ func (c *call) accept(out outcome, scope *scope) error {
 }
 
 // prepareForClient readies a transport's response for the http.Client above it.
-func (c *call) prepareForClient(out outcome) error {
+func (c *call) prepareForClient(out *outcome) error {
 	if out.req != c.req || c.settings.Hedge != nil {
 		// The client quotes this request in errors, so it must not be the one
 		// that BeforeAttempt signed.
@@ -163,7 +164,7 @@ func (c *call) prepareForClient(out outcome) error {
 }
 
 // statusError describes a failed response. raw says that the caller may be given it.
-func (c *call) statusError(out outcome, raw bool) error {
+func (c *call) statusError(out *outcome, raw bool) error {
 	resp := out.resp
 	status := &StatusError{
 		Method:     cmp.Or(c.req.Method, http.MethodGet),
@@ -201,7 +202,7 @@ func (c *call) statusError(out outcome, raw bool) error {
 
 // judge adds to a failure all that the policy cannot know: whether the request
 // is safe to send again, and when the server wants it.
-func (c *call) judge(out outcome) (driver.Verdict, error) {
+func (c *call) judge(out *outcome) (driver.Verdict, error) {
 	var hint time.Duration
 	if c.resp != nil {
 		hint = exchange.RetryAfter(c.resp, c.policy.ClockOrSystem())

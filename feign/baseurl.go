@@ -141,7 +141,7 @@ func (c *call) chooseBaseURL() {
 
 // failOver records what a failure says of its base URL. It returns the hint and
 // the error that hold if the next attempt goes to another.
-func (c *call) failOver(out outcome, hint time.Duration) (time.Duration, error) {
+func (c *call) failOver(out *outcome, hint time.Duration) (time.Duration, error) {
 	t := &c.target
 	if t.bases == nil || errors.Is(c.req.Context().Err(), context.Canceled) {
 		return hint, out.err

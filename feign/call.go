@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
+	"time"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/attempt"
@@ -58,8 +59,8 @@ func (c *call) run() error {
 	defer c.releaseBody()
 	defer c.loop.Abandon()
 	for {
-		if d := c.try(); d.Outcome != attempt.Retrying {
-			return c.conclude(d.Err)
+		if outcome, _, err := c.try(); outcome != attempt.Retrying {
+			return c.conclude(err)
 		}
 		c.loop.Wait(c.req.Context())
 	}
@@ -67,26 +68,29 @@ func (c *call) run() error {
 
 // runAsync is like run, but returns at once, and holds no goroutine while it waits.
 func (c *call) runAsync(done func(error)) {
-	c.loop.Go(c.req.Context(), c.try, func(err error) {
+	try := func() (d driver.Decision) {
+		d.Outcome, d.Delay, d.Err = c.try()
+		return d
+	}
+	c.loop.Go(c.req.Context(), try, func(err error) {
 		c.releaseBody()
 		done(c.conclude(err))
 	})
 }
 
-// try makes one attempt, unless a dependency holds it, and has the policy decide on it.
-func (c *call) try() driver.Decision {
+// try makes one attempt, unless a dependency holds it, and returns the policy's
+// decision. It does so in parts, as copying the struct slows every success.
+func (c *call) try() (attempt.Outcome, time.Duration, error) {
 	c.chooseBaseURL()
 	if c.policy.Dependency == nil {
 		c.loop.SetDependency(c.settings.dependencyOf(c.req.URL))
 	}
 	ctx := c.req.Context()
-	attemptCtx, cancel, ok := c.loop.Start(ctx)
-	if !ok {
-		return c.loop.Finish(ctx, nil, driver.ByPolicy)
-	}
-	c.discard()
 	var verdict driver.Verdict
-	verdict, c.prev = c.attempt(attemptCtx, cancel)
+	if attemptCtx, cancel, ok := c.loop.Start(ctx); ok {
+		c.discard()
+		verdict, c.prev = c.attempt(attemptCtx, cancel)
+	}
 	d := c.loop.Finish(ctx, c.prev, verdict)
 
 	switch {
@@ -99,7 +103,7 @@ func (c *call) try() driver.Decision {
 	if c.obstacle != "" && d.Retryable {
 		d.Err = exchange.NotResent(d.Err, c.obstacle)
 	}
-	return d
+	return d.Outcome, d.Delay, d.Err
 }
 
 // conclude returns the call's error as policies around the call must see it.

@@ -28,9 +28,9 @@ func (c *call) sendHedged(first *http.Request, scope *scope) outcome {
 	try := func(ctx context.Context, n int) (out outcome, answered bool) {
 		own := shared
 		if n == 0 {
-			out = own.send(first.WithContext(ctx))
+			own.send(first.WithContext(ctx), &out)
 		} else if req, _, err := own.nextRequest(ctx); err == nil {
-			out = own.send(req)
+			own.send(req, &out)
 		}
 		if out.resp == nil {
 			return out, false

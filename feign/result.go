@@ -107,7 +107,7 @@ func (r *result) streams() bool { return r.form == asStream || r.form == asRespo
 
 // readResult reads a success within its attempt, so that a body which is cut off
 // is a failure like any other.
-func (c *call) readResult(out outcome) error {
+func (c *call) readResult(out *outcome) error {
 	r := &c.method.result
 	value, err := r.read(out.resp, c.method.config)
 	if err != nil {

@@ -21,10 +21,10 @@ type scope struct {
 	kept   bool
 }
 
-// newScope takes what the policy made for the attempt, and adds a declarative
+// open takes what the policy made for the attempt, and adds a declarative
 // client's timeout if the policy says nothing of one.
-func (c *call) newScope(ctx context.Context, cancel context.CancelFunc) scope {
-	s := scope{ctx: ctx}
+func (s *scope) open(ctx context.Context, cancel context.CancelFunc, c *call) {
+	s.ctx = ctx
 	switch m := c.method; {
 	case c.policy.AttemptTimeout > 0:
 		s.cancel = cancel
@@ -35,7 +35,6 @@ func (c *call) newScope(ctx context.Context, cancel context.CancelFunc) scope {
 	default:
 		s.ctx, s.cancel = c.policy.WithTimeout(ctx, m.config.attemptTimeout)
 	}
-	return s
 }
 
 func (s *scope) alsoCancel(inner context.CancelFunc) {
