@@ -55,16 +55,16 @@ func TestPackagesImportOnlyFromTheFloorsBelow(t *testing.T) {
 }
 
 func TestACoreUserBuildsOneDependency(t *testing.T) {
-	modules := goList(t, "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".", "./feign", "./camunda", "./camunda/connector", "./cmd/retry")
+	modules := goList(t, "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", ".", "./feign", "./camunda", "./camunda/connector", "./hedge", "./weather", "./cmd/retry")
 	slices.Sort(modules)
 	assert.Equal(t, []string{"github.com/benbjohnson/clock", module}, slices.Compact(modules))
 }
 
 func TestUsersModulesRequireNoPeerOrBrowserDriver(t *testing.T) {
-	for _, file := range []string{"go.mod", "tasks/go.mod", "otelretry/go.mod"} {
+	for _, file := range []string{"go.mod", "tasks/go.mod", "otelretry/go.mod", "grpcretry/go.mod", "cmd/retrygen/go.mod"} {
 		text, err := os.ReadFile(filepath.Join("..", file))
 		require.NoError(t, err)
-		assert.NotRegexp(t, `chromedp|prometheus|gobreaker|gocron|resty|retryablehttp|failsafe|cenkalti|avast|eapache|sethvargo`, string(text), file)
+		assert.NotRegexp(t, `chromedp|prometheus|gobreaker|gocron|resty|retryablehttp|failsafe|cenkalti|avast|eapache|sethvargo|go-grpc-middleware|aws-sdk|go-cron|toml`, string(text), file)
 	}
 }
 
