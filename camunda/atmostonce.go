@@ -68,7 +68,7 @@ func (m *marker) write(ctx context.Context, holder any) error {
 	})
 }
 
-// guard returns handler, or after a marker that was left over one that raises the incident.
+// guard returns handler. If a marker was left over, it instead returns one that raises the incident.
 func (m *marker) guard(handler Handler) Handler {
 	if !m.leftOver {
 		return handler
@@ -76,7 +76,7 @@ func (m *marker) guard(handler Handler) Handler {
 	return func(context.Context, *Task) (Variables, error) { return nil, retry.Permanent(errUnreported) }
 }
 
-// classify makes err permanent if the work had begun, and the handler did not live to say how far it got.
+// classify makes err permanent if the work had begun, and the handler panicked or was abandoned before it said how far it got.
 func (m *marker) classify(err error) error {
 	if m.written.Load() && (errors.Is(err, errNoResult) || errors.As(err, new(*retry.PanicError))) {
 		return retry.Permanent(fmt.Errorf("%w; %s", err, advice))

@@ -45,49 +45,37 @@ func (r *reporter) run() (outcome Outcome, cause error) {
 	return outcome, cause
 }
 
+// reportOrRaise is one round of run. Its error is that of the last delivery.
 func (r *reporter) reportOrRaise() (outcome Outcome, cause, err error) {
 	e := r.execution
-	report, err := e.report(e.result.Value)
-	if err == nil {
-		err = r.deliverAny(report)
-	} else {
-		err = unsendable{err}
-	}
-	if isRefusal(err) && e.failed() && len(e.result.Value) > 0 {
+	outcome, refusal, err := r.reportWith(e.result.Value)
+	if refusal != "" && e.failed() && len(e.result.Value) > 0 {
 		// The variables beside an error must not cost the task its retries.
-		r.job.note(slog.LevelWarn, "the failure is reported without its variables", errors.New(whyRefused(err, report)))
-		if report, err = e.report(nil); err == nil {
-			err = r.deliverAny(report)
-		} else {
-			err = unsendable{err}
-		}
+		r.job.note(slog.LevelWarn, "the failure is reported without its variables", errors.New(refusal))
+		outcome, refusal, err = r.reportWith(nil)
 	}
-	if !isRefusal(err) {
-		return outcomeOf(report), nil, err
+	if refusal == "" {
+		return outcome, nil, err
 	}
-	why := whyRefused(err, report)
-	return Incident, errors.New(why), r.raise(e.incident(why, err))
+	return Incident, errors.New(refusal), r.raise(e.incident(refusal, err))
 }
 
-// unsendable is the error of a result that cannot be put into a report.
-type unsendable struct{ error }
-
-func (u unsendable) Unwrap() error { return u.error }
-
-func isRefusal(err error) bool {
-	return err != nil && (errors.Is(err, errRefused) || errors.As(err, new(unsendable)))
-}
-
-func whyRefused(err error, report enginerest.Report) string {
-	if errors.As(err, new(unsendable)) {
-		return errtext.Message(err)
+// reportWith reports the attempt with these variables. If they cannot be encoded, or the engine will not have
+// the report, refusal says why.
+func (r *reporter) reportWith(variables Variables) (outcome Outcome, refusal string, err error) {
+	report, err := r.execution.report(variables)
+	if err != nil {
+		return 0, errtext.Message(err), err
 	}
-	return explain(answer(err), report)
+	if err = r.deliverOnSchedule(report); errors.Is(err, errRefused) {
+		return 0, explain(answer(err), report), err
+	}
+	return outcomeOf(report), "", err
 }
 
-// deliverAny delivers a report. The engine runs the next steps of the process inside a completion or a BPMN
+// deliverOnSchedule delivers a report. The engine runs the next steps of the process inside a completion or a BPMN
 // error, so if one of those fails, the report is sent again on the task's schedule.
-func (r *reporter) deliverAny(report enginerest.Report) (err error) {
+func (r *reporter) deliverOnSchedule(report enginerest.Report) (err error) {
 	for state := (retry.State{}); ; {
 		decision := r.execution.limits.Step(context.Background(), &state, func(context.Context) error {
 			if err = r.deliverOrSimplify(report); errors.Is(err, errRefused) && report.Failure == nil && mayPass(answer(err)) {
@@ -128,7 +116,7 @@ func (r *reporter) park(d time.Duration) {
 }
 
 // raise gives the task an incident. A failure is the only way to give that a message, but the model's error
-// definitions would judge the message, and could send finished work down an error path.
+// definitions would be matched against the message, and could send finished work down an error path.
 func (r *reporter) raise(incident enginerest.Report) error {
 	j := r.job
 	if activity, err := j.activity(j.reporting); err == nil && !activity.MapsErrors {
