@@ -23,7 +23,7 @@ type Policy struct{ hiddenPolicy }
 
 type hiddenPolicy = driver.Holder
 
-func (p *Policy) core() *driver.Policy { return driver.Of(&p.hiddenPolicy) }
+func (p *Policy) core() *driver.Policy { return driver.In(&p.hiddenPolicy) }
 
 // New returns a policy that retries the failures which rule matches, after the
 // waits that wait gives. It has no limit but those in rule.

@@ -110,6 +110,11 @@ func limiter() failsafe.Policy[any] {
 	return adaptivelimiter.NewBuilder[any]().WithQueueing(2, 3).WithMaxWaitTime(time.Second).Build()
 }
 
+// roomyLimiter lets a service slow down further before it holds calls.
+func roomyLimiter() failsafe.Policy[any] {
+	return adaptivelimiter.NewBuilder[any]().WithLimits(1, 1000, 100).WithMaxLimitFactor(50).WithQueueing(2, 3).WithMaxWaitTime(time.Second).Build()
+}
+
 func throttler() failsafe.Policy[any] {
 	return adaptivethrottler.NewBuilder[any]().WithFailureRateThreshold(0.6, 20, 5*time.Second).Build()
 }
@@ -143,5 +148,8 @@ var failsafeSetups = []contender{
 	failsafeWith("a budget, the adaptive throttler and the adaptive limiter", true, throttler, limiter),
 	failsafeWith("a budget, a breaker that opens for 1 s at 80% and the adaptive limiter", true, breaker(0.8, time.Second), limiter),
 	failsafeWith("a breaker that opens for 1 s at 80% and the adaptive limiter", false, breaker(0.8, time.Second), limiter),
+	failsafeWith("a budget, the adaptive throttler and a roomy adaptive limiter", true, throttler, roomyLimiter),
+	failsafeWith("a breaker that opens for 0.5 s after 20 failures in a row, and a roomy adaptive limiter", false, runBreaker, roomyLimiter),
+	failsafeWith("a budget, the adaptive throttler and a breaker that opens for 0.5 s after 20 failures in a row", true, throttler, runBreaker),
 	failsafeWith("a budget, a hedge, a breaker that opens for 1 s at 80% and the adaptive limiter", true, hedge, breaker(0.8, time.Second), limiter),
 }

@@ -50,7 +50,7 @@ type Call struct {
 	durable  bool // the wait happens elsewhere, and Progress is stored
 	progress Progress
 
-	delay     time.Duration // the wait that is due
+	last      Decision
 	extension time.Duration // the hinted waits so far
 	lastErr   error         // of the last attempt that ran, or else of the last that was held
 	lastHint  time.Duration // of lastErr
@@ -178,19 +178,20 @@ func (p *Policy) Do(ctx context.Context, op func(context.Context) error) error {
 // loop takes a call to its end. If first is not nil, it is the error of a first
 // attempt that began that long after processTime.
 func (p *Policy) loop(ctx context.Context, op func(context.Context) error, first error, began time.Duration) error {
-	var d Decision
 	var c Call
 	c.policy = p
 	defer c.Abandon()
-	if first == nil {
-		d = c.Try(ctx, op)
+	err := first
+	if err == nil {
+		err = c.run(ctx, op)
 	} else {
 		c.stage, c.began = running, processTime.Add(began)
-		d = c.Finish(ctx, first, ByPolicy)
 	}
-	for d.Outcome == attempt.Retrying {
+	for {
+		if c.finish(ctx, err, ByPolicy); c.last.Outcome != attempt.Retrying {
+			return c.last.Err
+		}
 		c.Wait(ctx)
-		d = c.Try(ctx, op)
+		err = c.run(ctx, op)
 	}
-	return d.Err
 }

@@ -2,13 +2,11 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"time"
 
 	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/internal/durations"
-	"github.com/retry/retry/internal/health"
 	"github.com/retry/retry/internal/ruletree"
 	"github.com/retry/retry/listeners"
 )
@@ -49,7 +47,7 @@ type Decision struct {
 	// Held is true if the dependency held the attempt.
 	Held bool
 	// Retryable is true if the filters would retry the failure, whatever the
-	// limits and the verdict say.
+	// limits and the verdict say. They are not asked once ctx has ended.
 	Retryable bool
 }
 
@@ -57,50 +55,56 @@ type Decision struct {
 // that Start began, tells the dependency and the listeners, and says what
 // follows. If Start did not allow an attempt, err and verdict are ignored.
 func (c *Call) Finish(ctx context.Context, err error, verdict Verdict) Decision {
-	if err != nil || c.stage != running || c.policy.listeners != nil || c.durable {
-		return c.finish(ctx, err, verdict)
-	}
-	// Nobody asks how a success went, so it needs no record.
-	if dep := c.Dependency(); c.policy.Budget != nil || dep != nil && !dep.Ignores(&c.ticket) {
-		c.answered()
-	}
-	c.stage = idle
-	return Decision{Outcome: attempt.Succeeded}
+	c.finish(ctx, err, verdict)
+	return c.last
 }
 
-func (c *Call) finish(ctx context.Context, err error, verdict Verdict) Decision {
+// finish leaves its decision in c.last, since copying one through each layer costs
+// as much as making it.
+func (c *Call) finish(ctx context.Context, err error, verdict Verdict) {
 	switch {
+	case c.stage == running && err == nil && c.policy.listeners == nil && !c.durable:
+		// Nobody asks how this success went, so it needs no record.
+		if dep := c.Dependency(); c.policy.Budget != nil || dep != nil && !dep.Ignores(&c.ticket) {
+			c.answered()
+		}
+		c.stage, c.last = idle, Decision{Outcome: attempt.Succeeded}
 	case c.stage == idle || c.stage == held && ctx.Err() != nil:
-		return c.interrupted(ctx)
+		c.last = c.interrupted(ctx)
 	case c.stage == held && c.durable:
-		return c.postponed(ctx)
+		c.last = c.postponed(ctx)
+	default:
+		c.counted(ctx, err, verdict)
 	}
+}
 
+// counted finishes an attempt that counts.
+func (c *Call) counted(ctx context.Context, err error, verdict Verdict) {
 	var f attempt.Failure
 	c.record(&f, err)
-	d := Decision{Outcome: attempt.Succeeded, Held: c.stage == held}
+	d := &c.last
+	*d = Decision{Outcome: attempt.Succeeded, Held: c.stage == held}
 	var change *listeners.Change
 	switch poll, isPoll := err.(*pending); { //nolint:errorlint // one that is deeper belongs to another call
 	case d.Held:
-		c.decide(ctx, &d, &f, Marks{Hint: c.lastHint}, unfiltered)
+		c.decide(ctx, &f, Marks{Hint: c.lastHint}, unfiltered)
 	case err == nil:
 		change = c.answered()
 	case isPoll:
 		f.Err, c.lastErr = poll.error, poll.error
 		change = c.answered()
-		c.decide(ctx, &d, &f, Marks{}, unfiltered)
+		c.decide(ctx, &f, Marks{}, unfiltered)
 	default:
 		marks := MarksOf(err)
-		c.decide(ctx, &d, &f, marks, verdict)
+		c.decide(ctx, &f, marks, verdict)
 		if c.Dependency() != nil {
 			change = c.report(c.evidence(ctx, marks, verdict, d.Retryable))
 		}
 	}
-	c.stage, c.delay = idle, d.Delay
+	c.stage = idle
 	if c.policy.listeners != nil {
 		c.policy.emit(ctx, listeners.Event{Number: f.Number, Err: f.Err, Elapsed: f.Elapsed, Delay: d.Delay, Outcome: d.Outcome, Held: d.Held, Change: change})
 	}
-	return d
 }
 
 // record counts the attempt, and describes it in f.
@@ -125,11 +129,15 @@ func (c *Call) record(f *attempt.Failure, err error) {
 	f.Number, f.Err, f.PrevDelay = s.Attempts, c.lastErr, s.PrevDelay
 }
 
-// decide fills in d with what follows a failure.
-func (c *Call) decide(ctx context.Context, d *Decision, f *attempt.Failure, marks Marks, verdict Verdict) {
-	p := c.policy
+// decide fills in c.last with what follows a failure.
+func (c *Call) decide(ctx context.Context, f *attempt.Failure, marks Marks, verdict Verdict) {
+	p, d := c.policy, &c.last
 	d.Outcome, d.Err = attempt.Rejected, f.Err
-	if marks.Permanent && verdict&Final == 0 {
+	switch ended := ctx.Err(); {
+	case marks.Permanent && verdict&Final == 0, marks.Stops() && ended != nil:
+		return
+	case ended != nil:
+		d.Outcome, d.Err = attempt.Canceled, GaveUp(attempt.Canceled, f.Number, f.Err, ended, context.Cause(ctx))
 		return
 	}
 	c.lastHint = marks.Hint
@@ -138,59 +146,23 @@ func (c *Call) decide(ctx context.Context, d *Decision, f *attempt.Failure, mark
 	var allowed bool
 	allowed, d.Retryable = c.applyRule(f, marks.Hint, verdict)
 
-	var ctxErr, cause error
+	var deadline error
 	switch {
-	case marks.Stops():
-		return
-	case ctx.Err() != nil:
-		d.Outcome, ctxErr, cause = attempt.Canceled, ctx.Err(), context.Cause(ctx)
-	case !allowed && !d.Retryable, verdict&Final != 0, c.options.MaxHint != 0 && marks.Hint > c.options.MaxHint:
+	case marks.Stops(), verdict&Final != 0, !allowed && !d.Retryable, c.options.MaxHint != 0 && marks.Hint > c.options.MaxHint:
 		return
 	case !c.durable && verdict&unfiltered == 0 && p.Nested != (ruletree.Rule{}) && p.Nested.Eval(f, ruletree.Setting{}).Matches():
 		return
 	case !allowed:
 		d.Outcome = attempt.Exhausted
 	case f.Delay > 0 && f.Delay >= timeLeft && timeLeft != durations.Max:
-		d.Outcome, ctxErr = attempt.Exhausted, context.DeadlineExceeded
+		d.Outcome, deadline = attempt.Exhausted, context.DeadlineExceeded
 	case p.Budget != nil && !c.durable && verdict&(Free|unfiltered) == 0 && !p.Budget.Spend(p.Now()):
 		d.Outcome = attempt.OverBudget
 	default:
 		d.Outcome, d.Delay, c.progress.PrevDelay = attempt.Retrying, f.Delay, f.Delay
 		return
 	}
-	d.Err = GaveUp(d.Outcome, f.Number, f.Err, ctxErr, cause)
-}
-
-// timeLeft returns the time to ctx's deadline, if that bounds the call's waits.
-// A deadline is in real time, and says nothing of a wait on another clock.
-func (c *Call) timeLeft(ctx context.Context) time.Duration {
-	if deadline, ok := ctx.Deadline(); ok && !c.durable && c.policy.Clock == nil {
-		return time.Until(deadline)
-	}
-	return durations.Max
-}
-
-// setDelay fills in f's Rand and Delay.
-func (c *Call) setDelay(f *attempt.Failure, hint, timeLeft time.Duration) {
-	p := c.policy
-	f.Rand = p.rand(f.Number)
-	f.Delay, _ = p.Backoff.Delay(f)
-	if c.stage == held {
-		if _, counted := p.Rule.MaxAttempts(); !counted {
-			// A held attempt takes no time, so a call with short waits would spin.
-			f.Delay = max(f.Delay, c.hold.Wait)
-		}
-	}
-	if hint == 0 {
-		return
-	}
-	// Without jitter, all the clients that got the same hint return together. It
-	// keeps within the limits, so that it is never the reason for giving up.
-	jitter := min(hint/5, max(timeLeft-hint, 0)/2)
-	if spare := p.Rule.Horizon(f.Number) - f.Elapsed; spare >= hint {
-		jitter = min(jitter, spare-hint)
-	}
-	f.Delay = max(f.Delay, durations.Between(hint, durations.Add(hint, jitter), f.Rand))
+	d.Err = GaveUp(d.Outcome, f.Number, f.Err, deadline, nil)
 }
 
 // applyRule reports whether the rule allows a retry after f, and whether it
@@ -227,45 +199,6 @@ func (c *Call) applyRule(f *attempt.Failure, hint time.Duration, verdict Verdict
 	return allowed, retryable
 }
 
-// evidence returns what a failure says of the dependency's health.
-func (c *Call) evidence(ctx context.Context, marks Marks, verdict Verdict, retryable bool) health.Evidence {
-	expired := func(ctx context.Context) bool { return ctx != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) }
-	switch {
-	case verdict&Local != 0:
-		return health.NoEvidence
-	case expired(c.ctx) || expired(ctx):
-		return health.TimedOut
-	case ctx.Err() != nil:
-		return health.NoEvidence
-	case !retryable:
-		return health.Answered
-	case marks.Timeout:
-		return health.TimedOut
-	case marks.Hint > 0:
-		return health.Throttled
-	}
-	return health.Failed
-}
-
-// answered tells the budget and the dependency of an attempt that went well.
-func (c *Call) answered() *listeners.Change {
-	if c.policy.Budget != nil {
-		c.policy.Budget.Earn()
-	}
-	return c.report(health.Answered)
-}
-
-func (c *Call) report(e health.Evidence) *listeners.Change {
-	dep := c.Dependency()
-	if dep == nil {
-		return nil
-	}
-	if from, to := dep.Report(c.policy, &c.ticket, e, &c.history); from != to {
-		return &listeners.Change{Dependency: dep.Name(), From: from, To: to}
-	}
-	return nil
-}
-
 // postponed answers a held attempt of a durable call, which counts for nothing.
 func (c *Call) postponed(ctx context.Context) Decision {
 	c.stage = idle
@@ -292,13 +225,4 @@ func (p *Policy) emit(ctx context.Context, e listeners.Event) {
 	for _, listen := range p.Listeners() {
 		listen(ctx, e)
 	}
-}
-
-// rand returns the jitter for an attempt. A seeded policy derives it from the
-// attempt's number, so that it needs no state and survives a restart.
-func (p *Policy) rand(number int) uint64 {
-	if !p.Seeded {
-		return rand.Uint64()
-	}
-	return rand.NewPCG(p.Seed, uint64(number)).Uint64()
 }

@@ -51,13 +51,16 @@ type onFailure struct {
 	quiet       bool // whether a first-try success needs nothing done
 }
 
-// A Holder is a Policy that only [Of] can reach. retry.Policy embeds it.
+// A Holder is a Policy that no user can reach. retry.Policy embeds it.
 type Holder struct{ hidden Policy }
 
 func (h *Holder) policy() *Policy { return &h.hidden }
 
 // Of returns what a *retry.Policy is made of.
 func Of(p interface{ policy() *Policy }) *Policy { return p.policy() }
+
+// In is [Of] for package retry, where it must be inlined.
+func In(h *Holder) *Policy { return &h.hidden }
 
 // DependencyOf returns the dependency of a *retry.Policy, or nil.
 func DependencyOf(p interface{ policy() *Policy }) *health.Dependency { return Of(p).Dependency }

@@ -12,10 +12,10 @@ import (
 
 // Wait returns after the wait that Finish named, or when ctx ends.
 func (c *Call) Wait(ctx context.Context) {
-	if c.delay == 0 {
+	if c.last.Delay == 0 {
 		return
 	}
-	timer := c.policy.ClockOrSystem().Timer(c.delay)
+	timer := c.policy.ClockOrSystem().Timer(c.last.Delay)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
@@ -86,6 +86,6 @@ func (a *asyncCall) wait() {
 	}
 	w.Lock()
 	defer w.Unlock()
-	w.timer = a.call.policy.ClockOrSystem().AfterFunc(a.call.delay, wake)
+	w.timer = a.call.policy.ClockOrSystem().AfterFunc(a.call.last.Delay, wake)
 	w.unregister = context.AfterFunc(a.ctx, wake)
 }
