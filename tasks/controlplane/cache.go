@@ -14,7 +14,7 @@ const (
 	// cacheRest is how many times as long as a slow query took the database is then left alone.
 	cacheRest = 5
 	// cacheMaxRest leaves time to renew a value before it is too old.
-	cacheMaxRest = 20 * time.Second
+	cacheMaxRest = 30 * time.Second
 	// cacheTimeout bounds a query, which may outlast the request that started it.
 	cacheTimeout = 30 * time.Second
 )
