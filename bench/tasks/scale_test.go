@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"strconv"
@@ -15,7 +13,6 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/pgtest"
 	"github.com/retry/retry/tasks"
-	"github.com/retry/retry/tasks/controlplane"
 	"github.com/retry/retry/tasks/engine"
 )
 
@@ -62,7 +59,7 @@ func scale(b *testing.B, store tasks.Engine, sizes []int, finishDone, settle fun
 	_, err := rare.EnqueueMany(ctx, requests(0, 60))
 	check(b, err)
 
-	plane, have := controlplane.New(sched), 0
+	have := 0
 	for _, size := range sizes {
 		for ; have < size; have += 10_000 {
 			_, err := jobs.EnqueueMany(ctx, requests(have/4*3, 7500))
@@ -92,16 +89,6 @@ func scale(b *testing.B, store tasks.Engine, sizes []int, finishDone, settle fun
 			}
 			return func() error { _, err := sched.List(ctx, filter); return err }
 		}
-		get := func(target string) func() error {
-			return func() error {
-				response := httptest.NewRecorder()
-				plane.ServeHTTP(response, httptest.NewRequest(http.MethodGet, target, nil))
-				if response.Code != http.StatusOK {
-					return fmt.Errorf("GET %s: %d %s", target, response.Code, response.Body)
-				}
-				return nil
-			}
-		}
 		for _, op := range []struct {
 			name string
 			do   func() error
@@ -124,11 +111,6 @@ func scale(b *testing.B, store tasks.Engine, sizes []int, finishDone, settle fun
 			{"error-groups", func() error { _, err := sched.ErrorGroups(ctx, tasks.Filter{}); return err }},
 			{"search-absent-key", list(tasks.Filter{KeyContains: "absent"}, false)},
 			{"search-absent-error", list(tasks.Filter{State: tasks.Failed, ErrorContains: "absent"}, false)},
-			{"page-overview", get("/")},
-			{"page-finished", get("/tasks?state=finished")},
-			{"page-rare-kind", get("/tasks?kind=rare")},
-			{"page-kind-failed", get("/tasks?kind=job&state=failed")},
-			{"page-absent-key", get("/tasks?key=absent")},
 			{"replace", func() error { _, err := jobs.Replace(ctx, some(), time.Now().Add(time.Hour)); return err }},
 			{"cancel-and-enqueue", func() error {
 				req := some()

@@ -133,13 +133,16 @@ func (s settings) dialect() riverengine.Dialect {
 		Elements:     "jsonb_array_elements(%s::jsonb)",
 		SetMetadata:  "metadata || jsonb_build_object('%s', %s)",
 		DropMetadata: "metadata - '%s'",
+		Progress:     "metadata #>> '{progress,%s}'",
 		LastError:    "metadata #>> '{progress,errors,-1,message}'",
 
 		InList:  "= ANY (%s::bigint[])",
 		InQuery: "= ANY (ARRAY (%s))",
 		Matches: "~", Contains: "%s", Quote: regexp.QuoteMeta,
 
-		ForUpdate: "FOR UPDATE", SkipLocked: "SKIP LOCKED", MaxLockWait: 500 * time.Millisecond,
+		ForUpdate: "FOR UPDATE", SkipLocked: "SKIP LOCKED",
+		// Less than the second after which the server looks for a deadlock, and might end a caller's transaction.
+		MaxLockWait: 500 * time.Millisecond, LimitLockWait: "SET LOCAL lock_timeout = 500",
 		Notify: "SELECT pg_notify('" + s.channel() + "', $1)",
 
 		// CREATE SCHEMA IF NOT EXISTS would need the right to create one even if it does exist.

@@ -38,7 +38,6 @@ func (p pool) connect(ctx context.Context, channel string) (riverengine.Conns, e
 		work.db.Close()
 		return riverengine.Conns{}, err
 	}
-	work.begin += "; " + steer
 	return riverengine.Conns{
 		Writer: work, Reader: steered{work.db}, Leases: leases,
 		Listen: func(ctx context.Context, heard func(string)) error { return work.listen(ctx, channel, heard) },
@@ -53,6 +52,7 @@ func (p pool) private(ctx context.Context, conns int32) (_ pool, err error) {
 	// A ping before each poll would double an idle node's queries, and whatever fails
 	// on a broken connection is tried again.
 	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
+	p.begin += "; " + steer
 	p.db, err = pgxpool.NewWithConfig(ctx, config)
 	return p, err
 }

@@ -128,6 +128,7 @@ var dialect = riverengine.Dialect{
 	Elements:     "json_each(%s)",
 	SetMetadata:  "jsonb_set(metadata, '$.%s', %s)",
 	DropMetadata: "jsonb_remove(metadata, '$.%s')",
+	Progress:     "metadata ->> '$.progress.%s'",
 	LastError:    "metadata ->> '$.progress.errors[#-1].message'",
 
 	InList:  "IN (SELECT value FROM json_each('[' || trim(%s, '{}') || ']'))",

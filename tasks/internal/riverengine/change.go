@@ -2,6 +2,7 @@ package riverengine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -83,7 +84,7 @@ func (e *Engine) Apply(ctx context.Context, action engine.Action, q engine.Query
 	case action == engine.Cancel:
 		b.do, b.only = e.cancel, notTick+` AND NOT (cast(state AS text) = 'running' AND `+cancelAsked+`)`
 	case q.States[0] == engine.Waiting:
-		b.do, b.only = e.wake, notTick+` AND scheduled_at > `+e.Now+` AND cast(metadata -> 'progress' ->> 'attempts' AS bigint) > 0`
+		b.do, b.only = e.wake, notTick+` AND scheduled_at > `+e.Now+` AND cast(`+fmt.Sprintf(e.Progress, "attempts")+` AS bigint) > 0`
 	default:
 		b.do, b.only = e.wake, notTick+` AND `+notSuperseded+` AND (`+keyColumn+` IS NULL OR id = (
 			SELECT max(id) FROM `+e.jobs+` WHERE `+keyColumn+` = (job.metadata ->> 'key') AND kind = job.kind))`
@@ -144,6 +145,12 @@ func (b bulk) step(ctx context.Context, ids []int64, mode lockMode) (changed int
 	}
 	err = afterRace.Do(ctx, func(ctx context.Context) error {
 		return b.commit(ctx, b.writer, func(tx Tx, n *notice) error {
+			// Waking a job waits for a transaction that has enqueued its key anew.
+			if mode == skipLocked && b.LimitLockWait != "" {
+				if err := tx.Exec(ctx, b.LimitLockWait); err != nil {
+					return err
+				}
+			}
 			a := b.args()
 			done, err := b.do(ctx, tx, n, a, selectAmong(a, ids)+b.locking(mode))
 			if changed = int64(len(done)); err != nil || len(done) == len(ids) || b.ForUpdate == "" {
@@ -156,6 +163,9 @@ func (b bulk) step(ctx context.Context, ids []int64, mode lockMode) (changed int
 			return err
 		})
 	})
+	if failure, ok := errors.AsType[sqlStateError](err); ok && failure.SQLState() == lockTimeout && mode == skipLocked {
+		return 0, ids, nil
+	}
 	if err != nil {
 		return 0, nil, err
 	}
@@ -168,8 +178,9 @@ type sqlStateError interface {
 	SQLState() string
 }
 
+const uniqueViolation, deadlock, lockTimeout = "23505", "40P01", "55P03"
+
 func isRace(err sqlStateError) bool {
-	const uniqueViolation, deadlock = "23505", "40P01"
 	return err.SQLState() == uniqueViolation || err.SQLState() == deadlock
 }
 

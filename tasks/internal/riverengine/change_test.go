@@ -2,6 +2,7 @@ package riverengine_test
 
 import (
 	"context"
+	"database/sql"
 	"testing"
 	"time"
 
@@ -60,14 +61,48 @@ func TestARetryThatLosesItsKeyToAnOpenTransactionIsAConflict(t *testing.T) {
 	require.NoError(t, inTx(t.Context(), db.engine(t), func(tx tasks.Inserter) error {
 		_, err := kind.In(tx).Enqueue(t.Context(), 0)
 		go func() { retried <- sched.Retry(t.Context(), id) }()
-		until(t, "the retry waits for the key", func() (waits bool) {
-			require.NoError(t, raw.QueryRowContext(t.Context(),
-				`SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'`).Scan(&waits))
-			return waits
-		})
+		awaitLockWait(t, raw, 0)
 		return err
 	}))
 	require.ErrorIs(t, receive(t, retried), tasks.ErrConflict)
+}
+
+// The retry has taken the first key and waits for the second, when the caller, who
+// has the second, asks for the first.
+func TestABulkRetryDoesNotDeadlockWithACaller(t *testing.T) {
+	t.Parallel()
+	db := database(pgtest.DSN(t))
+	sched, raw := db.scheduler(t), db.raw(t)
+	kind := tasks.Register[number](sched, "number", nil)
+	enqueueMany(t, kind, numbers(2))
+	_, err := sched.CancelAll(t.Context(), tasks.Filter{})
+	require.NoError(t, err)
+
+	retried := make(chan int64, 1)
+	require.NoError(t, inTx(t.Context(), db.engine(t), func(tx tasks.Inserter) error {
+		if _, err := kind.In(tx).Enqueue(t.Context(), 1); err != nil {
+			return err
+		}
+		go func() {
+			n, _ := sched.RetryAll(t.Context(), tasks.Filter{State: tasks.Canceled})
+			retried <- n
+		}()
+		awaitLockWait(t, raw, 1500*time.Millisecond) // so the server has looked for a deadlock, and found none
+		_, err := kind.In(tx).Enqueue(t.Context(), 0)
+		return err
+	}))
+	require.EqualValues(t, 1, receive(t, retried))
+}
+
+// awaitLockWait returns once a statement has waited for another transaction for so long.
+func awaitLockWait(t *testing.T, raw *sql.DB, d time.Duration) {
+	t.Helper()
+	until(t, "a statement waits for a lock", func() (waits bool) {
+		require.NoError(t, raw.QueryRowContext(t.Context(), `SELECT count(*) > 0 FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event = 'transactionid' AND query_start <= now() - make_interval(secs => $1)`,
+			d.Seconds()).Scan(&waits))
+		return waits
+	})
 }
 
 func TestACallEndsWithItsContextWhileTheDatabaseIsLocked(t *testing.T) {

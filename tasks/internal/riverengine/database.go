@@ -85,8 +85,9 @@ type Dialect struct {
 	// SetMetadata is the format of the metadata column with a key set to a value,
 	// and DropMetadata with a key removed.
 	SetMetadata, DropMetadata string
-	// LastError is the message of a job's last error.
-	LastError string
+	// Progress is the format of a field of a job's progress as text, and LastError
+	// the message of its last error.
+	Progress, LastError string
 
 	// InList is the format of a test whether a number is in a text like "{1,2}".
 	// InQuery tests it against a query, which runs only once.
@@ -102,6 +103,8 @@ type Dialect struct {
 	// MaxLockWait is how long a shared transaction waits for a row that another has
 	// locked, or zero if there are no such locks.
 	MaxLockWait time.Duration
+	// LimitLockWait makes the rest of a transaction fail where it would wait longer.
+	LimitLockWait string
 	// Notify sends $1 to every [Conns.Listen] when its transaction commits. It is
 	// empty if the database cannot.
 	Notify string

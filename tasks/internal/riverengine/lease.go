@@ -159,7 +159,7 @@ func (s *session) stampJobs(ctx context.Context) error {
 	a := s.args()
 	return execAlone(ctx, s.conns.Writer, a, `
 		UPDATE `+s.jobs+` SET metadata = `+fmt.Sprintf(s.SetMetadata, heartbeatKey, s.epoch(0))+`
-		WHERE id `+fmt.Sprintf(s.InQuery, `SELECT id FROM `+s.jobs+` WHERE id `+a.among(idsOf(claims))+s.locking(skipLocked)))
+		WHERE id `+fmt.Sprintf(s.InQuery, `SELECT id FROM `+s.jobs+` WHERE id `+a.among(idsOf(claims))+` AND `+inStates(engine.Running)+s.locking(skipLocked)))
 }
 
 func idsOf(claims []*claim) []int64 {

@@ -12,6 +12,7 @@ import (
 
 const (
 	pruneAtLeastEvery = time.Minute
+	pruneTimeout      = 5 * time.Minute
 	// maxPruned bounds the IDs that one query lists for deleting.
 	maxPruned = 100_000
 )
@@ -39,6 +40,8 @@ type pruner struct {
 }
 
 func (p *pruner) run(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, pruneTimeout)
+	defer cancel()
 	for i, state := range finishedStates {
 		keep := p.node.Retention[state]
 		if p.finished[i].Load() > int64(keep.Count/10) || time.Since(p.pruned[i]) >= min(keep.Age/10, pruneAtLeastEvery) {
@@ -75,8 +78,10 @@ func (p *pruner) prune(ctx context.Context, state engine.State, before time.Time
 // sweep deletes what is out of date in the smaller tables.
 func (p *pruner) sweep(ctx context.Context) error {
 	old, a := time.Now().Add(-engine.History-time.Minute), p.args()
+	brief, cancel := context.WithTimeout(ctx, p.leases.margin()/2) // renewals wait for the connection
+	defer cancel()
 	return errors.Join(
-		execAlone(ctx, p.conns.Leases, p.args(), `DELETE FROM `+p.table(leaseTable)+` WHERE renewed < `+p.epoch(5*p.term)),
+		execAlone(brief, p.conns.Leases, p.args(), `DELETE FROM `+p.table(leaseTable)+` WHERE renewed < `+p.epoch(5*p.term)),
 		p.conns.Writer.InTx(ctx, func(tx Tx) error {
 			return errors.Join(
 				tx.Exec(ctx, `DELETE FROM `+p.table(minuteTable)+` WHERE minute < $1`, old.Unix()/60),

@@ -84,7 +84,7 @@ type progress struct {
 
 // errorGroup selects [engine.Record.ErrorGroup].
 func (d *Dialect) errorGroup() string {
-	return `coalesce(metadata -> 'progress' ->> 'group', ` + d.LastError + `, '')`
+	return `coalesce(` + fmt.Sprintf(d.Progress, "group") + `, ` + d.LastError + `, '')`
 }
 
 func uniqueKey(rec *engine.Record) []byte {
