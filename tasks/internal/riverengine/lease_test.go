@@ -138,6 +138,28 @@ func TestATaskWhoseKeyIsEnqueuedWithoutPauseStartsAndFinishes(t *testing.T) {
 	require.Empty(t, await(t, sched, id, tasks.Succeeded).Errors)
 }
 
+// Trying again until the row is free would get through only by chance.
+func TestASessionQueuesForALockedTask(t *testing.T) {
+	t.Parallel()
+	db := database(pgtest.DSN(t))
+	e, sched, raw := db.engine(t), db.scheduler(t), db.raw(t)
+	finish := make(chan struct{})
+	kind := tasks.Register(sched, "number", func(context.Context, number) error { <-finish; return nil })
+	id := enqueue(t, kind, 0)
+	whileLocked := func(do func()) {
+		require.NoError(t, inTx(t.Context(), e, func(tx tasks.Inserter) error {
+			_, err := kind.In(tx).Enqueue(t.Context(), 0)
+			do()
+			awaitLockWait(t, raw, 0)
+			return err
+		}))
+	}
+	whileLocked(func() { start(t, sched) })
+	await(t, sched, id, tasks.Running)
+	whileLocked(func() { close(finish) })
+	await(t, sched, id, tasks.Succeeded)
+}
+
 func TestHandlersThatExhaustThePoolCostNoLease(t *testing.T) {
 	t.Parallel()
 	db := database(pgtest.DSN(t))
@@ -407,4 +429,49 @@ func TestAShutdownThatAnOutageOutlastsReturnsAndLosesNoTask(t *testing.T) {
 	sched, _ = newNode()
 	start(t, sched)
 	require.Equal(t, retry.ErrLost.Error(), await(t, sched, id, tasks.Succeeded).Errors[0].Message)
+}
+
+// Nodes that predate the table of leases rescue by what the job itself says.
+func TestALongRunStampsItsJob(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		newCluster(t, db, 1)
+		raw := db.raw(t)
+		until(t, "the job has a heartbeat", func() bool {
+			var seconds float64
+			query := `SELECT coalesce(cast(metadata ->> 'heartbeat' AS double precision), 0) FROM river_job`
+			require.NoError(t, raw.QueryRowContext(t.Context(), query).Scan(&seconds))
+			return time.Since(time.Unix(int64(seconds), 0)).Abs() < patience
+		})
+	})
+}
+
+// failing is a reader that fails the rescuer's next query if down is set, and says when.
+type failing struct {
+	riverengine.Querier
+
+	down   *atomic.Bool
+	failed chan time.Time
+}
+
+func (f failing) Query(ctx context.Context, sql string, args []any, each func(func(...any) error) error) error {
+	if strings.Contains(sql, "heartbeat") && f.down.CompareAndSwap(true, false) {
+		f.failed <- time.Now()
+		return os.ErrDeadlineExceeded
+	}
+	return f.Querier.Query(ctx, sql, args, each)
+}
+
+func TestAfterAnOutageOtherNodesGetATermToRenewTheirLeases(t *testing.T) {
+	t.Parallel()
+	db := database(t.TempDir() + "/tasks.db")
+	e := db.engine(t)
+	enqueue(t, tasks.Register[number](tasks.New(e), "number", nil), 0)
+	_, err := db.raw(t).ExecContext(t.Context(), `UPDATE river_job SET state = 'running', attempted_at = '2020-01-01 00:00:00'`)
+	require.NoError(t, err)
+
+	reader := failing{down: new(atomic.Bool), failed: make(chan time.Time, 1)}
+	reader.down.Store(true)
+	alter(e, func(c *riverengine.Conns) { reader.Querier = c.Reader; c.Reader = reader })
+	claimOne(t, join(t, e))
+	require.GreaterOrEqual(t, time.Since(receive(t, reader.failed)), shortLease)
 }
