@@ -48,10 +48,15 @@ func MaxInFlight(n int) DependencyOption {
 }
 
 // PacedBy makes each attempt wait for limiter, such as a *rate.Limiter of
-// golang.org/x/time/rate. If Wait fails, the attempt is held.
+// golang.org/x/time/rate. If Wait fails, the attempt is held. A hedge does not
+// wait: it is sent only if limiter has a method Allow() bool, and that allows it.
 func PacedBy(limiter interface{ Wait(context.Context) error }) DependencyOption {
 	argument.Given("retry.PacedBy", "limiter", limiter != nil)
-	return DependencyOption{func(l *health.Limits) { l.Pace = limiter.Wait }}
+	var allow func() bool
+	if l, ok := limiter.(interface{ Allow() bool }); ok {
+		allow = l.Allow
+	}
+	return DependencyOption{func(l *health.Limits) { l.Pace, l.TryPace = limiter.Wait, allow }}
 }
 
 // A DependencyStatus is a [Dependency] at one moment.

@@ -94,6 +94,9 @@ func (d *Dependency) Admit(ctx context.Context, clock Clock, mode Mode, h Histor
 	if t.unwell || t.slot != nil {
 		ctx = context.WithValue(ctx, admitted{d}, t.loan)
 	}
+	if t.unwell || d.known != nil {
+		ctx = d.restrain(ctx, t.unwell)
+	}
 	return ctx, Hold{}
 }
 

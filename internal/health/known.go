@@ -10,22 +10,24 @@ import (
 type Limits struct {
 	InFlight int
 	Pace     func(context.Context) error
+	TryPace  func() bool // takes a turn of Pace's if one is free now
 }
 
 // slots is a semaphore.
 type slots chan struct{}
 
 type knownLimits struct {
-	slots slots
-	pace  func(context.Context) error
+	slots   slots
+	pace    func(context.Context) error
+	tryPace func() bool
 }
 
 func (l Limits) known() *knownLimits {
 	switch {
 	case l.InFlight > 0:
-		return &knownLimits{slots: make(slots, l.InFlight), pace: l.Pace}
+		return &knownLimits{slots: make(slots, l.InFlight), pace: l.Pace, tryPace: l.TryPace}
 	case l.Pace != nil:
-		return &knownLimits{pace: l.Pace}
+		return &knownLimits{pace: l.Pace, tryPace: l.TryPace}
 	}
 	return nil
 }
