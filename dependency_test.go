@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -71,6 +72,55 @@ func TestACallThatSentSomethingEndsWithItsOwnFailure(t *testing.T) {
 		err := policy.Do(t.Context(), failing(errBusy))
 		assert.EqualError(t, err, "retry: gave up after 3 attempts: busy")
 		assert.NotErrorIs(t, err, retry.ErrHeld, "that would promise that nothing was sent")
+	})
+}
+
+func TestAHeldRetryKeepsToTheLastHint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy, events := recording(retry.New(rules.MaxAttempts(3), backoff.None()).WithDependency(downDependency(t)))
+		time.Sleep(time.Second)
+		_ = policy.Do(t.Context(), failing(retry.After(errBusy, time.Millisecond)))
+		require.True(t, (*events)[1].Held)
+		assert.GreaterOrEqual(t, (*events)[1].Delay, time.Millisecond)
+	})
+}
+
+func TestQuickFailuresInABurstAreNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dep := retry.NewDependency("payments")
+		for i := range 1000 {
+			once.WithDependency(dep).DoAsync(t.Context(), func(context.Context) error {
+				if i%10 == 0 {
+					return errBusy
+				}
+				time.Sleep(time.Second)
+				return nil
+			})
+			synctest.Wait()
+		}
+		assert.Zero(t, dep.Status().Held)
+		time.Sleep(time.Second)
+	})
+}
+
+func TestAnOutageOfTimeoutsEndsInAnOverloadThatPasses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dep := retry.NewDependency("payments")
+		policy, events := recording(once.WithDependency(dep))
+		for range 20 {
+			_ = policy.Do(t.Context(), failing(os.ErrDeadlineExceeded))
+		}
+		time.Sleep(time.Minute)
+		for range 50 {
+			require.NoError(t, policy.Do(t.Context(), failing(nil)))
+		}
+		var healths []attempt.Health
+		for _, e := range *events {
+			if e.Change != nil {
+				healths = append(healths, e.Change.To)
+			}
+		}
+		assert.Equal(t, []attempt.Health{attempt.Down, attempt.Overloaded, attempt.Healthy}, healths)
 	})
 }
 

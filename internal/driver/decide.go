@@ -73,6 +73,8 @@ func (c *Call) finish(ctx context.Context, err error, verdict Verdict) {
 		c.last = c.interrupted(ctx)
 	case c.stage == held && c.durable:
 		c.last = c.postponed(ctx)
+	case c.durable && err == ErrWithdrawn: //nolint:errorlint // one that is deeper belongs to another call
+		c.last = c.withdrawn()
 	default:
 		c.counted(ctx, err, verdict)
 	}

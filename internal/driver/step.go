@@ -2,9 +2,23 @@ package driver
 
 import (
 	"context"
+	"errors"
 
 	"github.com/retry/retry/attempt"
 )
+
+// ErrWithdrawn, returned by the attempt of a durable call, takes that attempt
+// back. It is Held with no delay, and neither the listeners nor the dependency
+// learn anything from it.
+var ErrWithdrawn = errors.New("retry: the attempt was withdrawn")
+
+func (c *Call) withdrawn() Decision {
+	if dep := c.Dependency(); dep != nil {
+		dep.ReturnProbe(&c.ticket)
+	}
+	c.Abandon()
+	return Decision{Outcome: attempt.Retrying, Held: true}
+}
 
 // Step makes one attempt of a durable call, and returns the progress to store.
 func (p *Policy) Step(ctx context.Context, from Progress, op func(context.Context) error) (Progress, Decision) {

@@ -75,6 +75,18 @@ func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (fro
 	return from, d.health
 }
 
+// ReturnProbe lets another probe go at once, if t stands for the latest one.
+func (d *Dependency) ReturnProbe(t *Ticket) {
+	if !t.unwell {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if t.began.Equal(d.breaker.lastProbe) {
+		d.breaker.lastProbe = time.Time{}
+	}
+}
+
 // settleBudget charges for a retry only if it fails, as one that succeeds has
 // served a call. It charges for any attempt that is throttled: while first
 // attempts use up a quota, a retry can only take the place of one.
