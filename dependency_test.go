@@ -124,6 +124,29 @@ func TestAnOutageOfTimeoutsEndsInAnOverloadThatPasses(t *testing.T) {
 	})
 }
 
+func TestAttemptsThatNeverEndDoNotHoldTheRestForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dep := retry.NewDependency("payments")
+		policy := once.WithDependency(dep)
+		for range 20 {
+			_ = policy.Do(t.Context(), failing(os.ErrDeadlineExceeded))
+		}
+		time.Sleep(time.Minute)
+		require.NoError(t, policy.Do(t.Context(), failing(nil)))
+		for range 10 {
+			policy.DoAsync(t.Context(), func(ctx context.Context) error { <-ctx.Done(); return nil })
+		}
+		synctest.Wait()
+		require.ErrorIs(t, policy.Do(t.Context(), forbidden(t)), retry.ErrHeld)
+
+		for range 100 {
+			time.Sleep(time.Second)
+			_ = policy.Do(t.Context(), failing(nil))
+		}
+		assert.Equal(t, attempt.Healthy, dep.Status().Health)
+	})
+}
+
 func TestAHeldStepCountsForNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		policy := thrice.WithDependency(downDependency(t))
@@ -360,7 +383,9 @@ func TestSoakOfADependency(t *testing.T) {
 			}))
 		}
 		for _, result := range results {
-			<-result
+			if err := <-result; err != nil {
+				assert.ErrorIs(t, err, retry.ErrExhausted)
+			}
 		}
 	})
 	assert.Equal(t, sent.Load(), dep.Status().Sent)

@@ -7,8 +7,8 @@ import (
 	"github.com/retry/retry/attempt"
 )
 
-// ErrWithdrawn, returned by the attempt of a durable call, takes that attempt
-// back. It is Held with no delay, and neither the listeners nor the dependency
+// ErrWithdrawn takes back the attempt of a durable call that returns it. The
+// attempt is Held with no delay, and neither the listeners nor the dependency
 // learn anything from it.
 var ErrWithdrawn = errors.New("retry: the attempt was withdrawn")
 

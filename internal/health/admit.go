@@ -150,7 +150,7 @@ func (d *Dependency) sendWatched(clock Clock, mode Mode, h History, t *Ticket) H
 		}
 	}
 	if d.health == attempt.Overloaded {
-		d.limiter.inFlight++
+		d.limiter.send(now)
 	}
 	switch {
 	case d.health != attempt.Down:

@@ -51,6 +51,7 @@ type limiter struct {
 	limit, least  float64
 	inFlight      int
 	peak          float64 // of inFlight, decaying
+	lastSent      time.Time
 	pausedUntil   time.Time
 	promptAt      time.Time // of the last answer that showed no queue
 	usual, recent float64   // latencies, in seconds
@@ -60,6 +61,11 @@ type limiter struct {
 func newLimiter(sent uint64, u *usual, least float64) limiter {
 	limit, latency := u.overlap.load()+2, u.latency.load()
 	return limiter{from: sent, cutAt: sent, limit: limit, least: least, peak: limit, usual: latency, recent: latency}
+}
+
+func (l *limiter) send(now time.Time) {
+	l.inFlight++
+	l.lastSent = now
 }
 
 // observe adjusts the limit after an attempt that it governs. Callers give up
@@ -126,6 +132,9 @@ func (l *limiter) wasFutile() bool { return l.futile >= futileAttempts }
 func (l *limiter) room(now time.Time) (n int, wait time.Duration) {
 	if n = max(int(l.limit), 1) - l.inFlight; n > 0 && !now.Before(l.pausedUntil) {
 		return n, 0
+	}
+	if now.Sub(l.lastSent) >= costlyProbe*maxProbeGap {
+		return 1, 0 // the attempts in flight may never end
 	}
 	return 0, min(max(time.Duration(l.recent/l.limit*float64(time.Second)), minProbeGap), maxProbeGap)
 }
