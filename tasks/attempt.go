@@ -9,10 +9,14 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/attempt"
-	"github.com/retry/retry/internal/logattrs"
+	"github.com/retry/retry/internal/driver"
 	"github.com/retry/retry/tasks/engine"
 	"github.com/retry/retry/tasks/internal/payload"
 )
+
+// exitWithin is how long a process is given to exit after its shutdown has abandoned
+// a handler. Until then no other node takes the task.
+const exitWithin = time.Minute
 
 // stepped is what came of one step of a task's policy.
 type stepped struct {
@@ -21,10 +25,11 @@ type stepped struct {
 	checkpoint json.RawMessage // the policy's state, if there will be a retry
 	failure    error           // the attempt's own error
 	ran        bool            // the handler was called
-	snoozed    bool            // it asked to come back after Delay
+	snoozed    bool            // it asked to come back after Delay, and the step is Held
 }
 
-// attempt drives [retry.Policy.Step], and waits by way of the task's due time.
+// attempt makes one step of a task's policy, and returns the task as it is to be
+// stored. The wait before a retry becomes its due time.
 func (r *runner) attempt(ctx context.Context, rec engine.Record, slot *slot) engine.Result {
 	k := slot.kind
 	if rec.IsPeriodic() && k.schedule == nil {
@@ -32,11 +37,9 @@ func (r *runner) attempt(ctx context.Context, rec engine.Record, slot *slot) eng
 		return engine.Result{Record: rec}
 	}
 
-	current := &current{id: rec.ID, kind: rec.Kind, key: rec.Key, attempt: rec.Attempts + 1}
-	ctx = context.WithValue(context.WithValue(ctx, currentKey{}, current), logattrs.Key{}, current)
-
 	began := r.clock.Now()
-	ctx, span := r.telemetry.begin(ctx, &rec, began)
+	current := &current{Context: ctx, id: rec.ID, kind: rec.Kind, key: rec.Key, attempt: rec.Attempts + 1}
+	ctx, span := r.telemetry.begin(current, &rec, began)
 	step := r.step(ctx, &rec, slot)
 	ended := r.clock.Now()
 	took := ended.Sub(began)
@@ -46,15 +49,15 @@ func (r *runner) attempt(ctx context.Context, rec engine.Record, slot *slot) eng
 	began = later(began, rec.DueAt)
 
 	switch {
-	case rec.Lost && step.failure != nil:
+	case rec.Lost && step.failure != nil: // the crash is now counted
 		rec.Lost, rec.Suspect = false, true
-	case step.ran && step.Outcome != attempt.Canceled:
+	case step.ran && step.Outcome != attempt.Canceled: // it ran to its end, and killed nothing
 		rec.Suspect = false
 	}
 
 	var res engine.Result
 	switch {
-	case step.snoozed || step.Held:
+	case step.Held:
 		rec.State, rec.DueAt = Waiting, ended.Add(step.Delay)
 	case step.Outcome == attempt.Succeeded:
 		rec.State, rec.Outcome, rec.Result = Succeeded, step.Outcome, current.result()
@@ -71,7 +74,7 @@ func (r *runner) attempt(ctx context.Context, rec engine.Record, slot *slot) eng
 		rec.State, rec.Outcome = Canceled, step.Outcome
 		addFailure(&rec, step.failure, began, took)
 	case errors.Is(step.failure, errAbandoned):
-		rec.State, rec.DueAt = Waiting, ended.Add(abandonAfter) // by then this process should be gone
+		rec.State, rec.DueAt = Waiting, ended.Add(exitWithin)
 	default:
 		rec.State = Waiting // released, to run again as if nothing had happened
 	}
@@ -102,11 +105,17 @@ func (r *runner) step(ctx context.Context, rec *engine.Record, slot *slot) (step
 		// Not even a shutdown may leave a crash uncounted.
 		step.Decision, step.failure = policy.Lost(context.WithoutCancel(ctx), &state), retry.ErrLost
 	} else {
-		step.Decision = policy.Step(ctx, &state, func(ctx context.Context) error {
-			slot.started()
-			step.ran, step.failure = true, r.supervise(ctx, slot.kind, rec)
+		if rec.Suspect && mustRunAlone(rec, policy, state) {
+			slot.keepApart(longApart)
+		}
+		step.Decision = policy.Step(ctx, &state, func(attemptCtx context.Context) error {
+			if slot.started(); r.isStopping() {
+				return driver.ErrWithdrawn // the shutdown began while it waited for its turn at the dependency
+			}
+			step.ran, step.failure = true, r.handle(attemptCtx, ctx, slot.kind, rec)
 			if snooze, step.snoozed = Snoozed(step.failure); step.snoozed {
 				step.failure = nil
+				return driver.ErrWithdrawn
 			}
 			return step.failure
 		})
@@ -122,6 +131,21 @@ func (r *runner) step(ctx context.Context, rec *engine.Record, slot *slot) (step
 		}
 	}
 	return step
+}
+
+func (r *runner) handle(ctx, claim context.Context, k *kindSlots, rec *engine.Record) error {
+	if k.schedule != nil && !rec.IsPeriodic() {
+		return retry.Permanent(errors.New("tasks: the task has a request, but its kind is now periodic"))
+	}
+	return r.handlers.run(ctx, claim, k, rec)
+}
+
+// mustRunAlone reports whether a suspect needs more than a short time apart from
+// the others: this is its last attempt, or it has been in two crashes in a row.
+func mustRunAlone(rec *engine.Record, policy *retry.Policy, state retry.State) bool {
+	left, bounded := policy.Remaining(state)
+	n := len(rec.Errors) // the last is the crash that made it a suspect
+	return bounded && left <= 1 || n >= 2 && rec.Errors[n-2].Message == retry.ErrLost.Error()
 }
 
 // reject fails a task that the engine could not read.

@@ -11,13 +11,16 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/internal/argument"
+	"github.com/retry/retry/internal/logattrs"
 	"github.com/retry/retry/tasks/internal/payload"
 )
 
 type currentKey struct{}
 
-// current is the attempt that a handler's context belongs to.
+// current is the context of one attempt.
 type current struct {
+	context.Context
+
 	id        int64
 	kind, key string
 	attempt   int
@@ -75,7 +78,7 @@ func SetResult[T any](ctx context.Context, result T) error {
 // [SetResult] sets task.Result.
 func NewContext(ctx context.Context, task *Info) context.Context {
 	argument.Given("tasks.NewContext", "task", task != nil)
-	return context.WithValue(ctx, currentKey{}, &current{id: task.ID, key: task.Key, attempt: task.Attempts + 1, output: &task.Result})
+	return &current{Context: ctx, id: task.ID, kind: task.Kind, key: task.Key, attempt: task.Attempts + 1, output: &task.Result}
 }
 
 // noAttempt stands for the attempt of a context that has none. It is never changed.
@@ -86,6 +89,15 @@ func currentIn(ctx context.Context) *current {
 		return c
 	}
 	return &noAttempt
+}
+
+func (c *current) Value(key any) any {
+	switch key.(type) {
+	case currentKey, logattrs.Key:
+		return c
+	default:
+		return c.Context.Value(key)
+	}
 }
 
 // LogAttrs names the task in the records of listeners.Log.
@@ -104,7 +116,7 @@ func (c *current) result() json.RawMessage {
 
 // Snooze returns an error by which a handler asks to be called again after d.
 // The task keeps its ID and its key, no attempt is used and no error recorded.
-// The policy's listeners and its dependency see a success. The error is
+// Neither the policy's listeners nor its dependency hear of the call. The error is
 // [retry.Permanent], so a policy inside the handler passes it on at once.
 func Snooze(d time.Duration) error { return retry.Permanent(snoozeError(max(d, 0))) }
 

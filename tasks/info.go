@@ -8,7 +8,9 @@ import (
 	"github.com/retry/retry/tasks/engine"
 )
 
-// State is where a task stands. It is a string, and has a method IsFinished.
+// State is where a task stands: [Waiting], [Running], [Succeeded], [Failed] or
+// [Canceled]. It is a string type whose values are those names in lower case.
+// Its method IsFinished() bool is true for the last three, and for [Finished].
 type State = engine.State
 
 // A task is in one of the first five states.

@@ -8,7 +8,7 @@ import (
 	"github.com/retry/retry/tasks/engine"
 )
 
-// memorySession needs no leases, as a node cannot die without its engine.
+// memorySession needs no leases, as the engine dies with the process of its nodes.
 type memorySession struct {
 	*memory
 

@@ -118,7 +118,7 @@ func (r *runner) cancelRemovedTicks(ctx context.Context, ticks []engine.Record, 
 	now := r.clock.Now()
 	kinds := sync.OnceValues(func() (map[string]engine.Kind, error) { return r.engine.Kinds(ctx) })
 	for _, tick := range ticks {
-		// One that has begun is unfinished work, which could not be put back.
+		// A tick that has had an attempt is kept, as a new one would lack its retries.
 		if k := r.kinds[tick.Kind]; k != nil && k.schedule != nil || !tick.StartedAt.IsZero() {
 			continue
 		}
@@ -154,7 +154,7 @@ func (r *runner) replan(k *kind, last engine.Record, starting bool) (engine.Reco
 	case last.State == Waiting && (!changed || !last.StartedAt.IsZero()):
 		return engine.Record{}, false
 	case last.State == Waiting && !starting && planned.Deployed.After(r.since):
-		return engine.Record{}, false // in a rolling deploy, the younger node is right
+		return engine.Record{}, false // in a rolling deploy, the node that started later has the newer schedule
 	case last.State.IsFinished() && !last.StartedAt.IsZero():
 		from = later(last.StartedAt, last.DueAt)
 		due = k.schedule.Next(from)
@@ -165,8 +165,8 @@ func (r *runner) replan(k *kind, last engine.Record, starting bool) (engine.Reco
 			due = k.schedule.Next(now)
 		}
 	}
-	// What remains keeps its time: a tick that was missed, or one canceled by a
-	// node that shares the database but not this kind.
+	// In the other cases the new tick keeps the old one's due time: that one was
+	// missed, or canceled by a node that shares the database but lacks this kind.
 	return k.tick(r.since, now, from, due), true
 }
 

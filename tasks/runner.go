@@ -23,8 +23,7 @@ const (
 )
 
 // enginePolicy rides out an outage of the database. It runs in real time.
-var enginePolicy = retry.New(rules.Always(), backoff.Exponential(20*time.Millisecond, time.Second).Jitter(0.2)).
-	WithAttemptTimeout(30 * time.Second)
+var enginePolicy = retry.New(rules.Always(), backoff.Exponential(20*time.Millisecond, time.Second).Jitter(0.2))
 
 // runner is one call of [Scheduler.Run]. It claims tasks as slots allow, makes an
 // attempt at each, and stores the result.
@@ -37,19 +36,23 @@ type runner struct {
 	session   engine.Session
 	telemetry *telemetry
 	pool      workerpool.Pool
-	abandon   chan struct{} // closed when a shutdown stops waiting for handlers
+	handlers  supervisor
+	stopping  <-chan struct{} // closed when the shutdown begins
 }
 
 func newRunner(s *Scheduler) *runner {
+	pool := workerpool.New()
 	return &runner{
 		Scheduler: s, since: s.clock.Now(), slots: newSlots(s),
 		troubles: troubleLog{logger: s.logger, logged: map[string]time.Time{}},
-		pool:     workerpool.New(), abandon: make(chan struct{}),
+		pool:     pool,
+		handlers: supervisor{logger: s.logger, pool: pool, running: map[*call]struct{}{}},
 	}
 }
 
 func (r *runner) run(ctx context.Context, untilIdle bool) error {
 	defer r.pool.Close()
+	r.stopping = ctx.Done()
 	if err := r.planTicks(ctx, true); err != nil {
 		return err
 	}
@@ -86,12 +89,13 @@ func (r *runner) run(ctx context.Context, untilIdle bool) error {
 	defer stopWorking()
 	background.Go(func() { backlog.serve(storing, r.session, &r.troubles) })
 	background.Go(func() { r.watch(working) })
-	background.Go(func() {
+	background.Go(func() { r.handlers.watch(storing) })
+	background.Go(func() { // the stages of a shutdown
 		<-working.Done()
 		sleep(storing, r.grace)
 		interrupt(ErrShutdown)
 		sleep(storing, returnTimeout)
-		close(r.abandon)
+		r.handlers.close()
 		sleep(storing, storeTimeout)
 		stopStoring()
 	})
@@ -99,8 +103,8 @@ func (r *runner) run(ctx context.Context, untilIdle bool) error {
 	return nil
 }
 
-// dispatch starts tasks until ctx is done, and then waits for their results to
-// be stored, which ends with storing.
+// dispatch starts tasks until ctx is done, and then waits until their results are
+// stored or storing is done.
 func (r *runner) dispatch(ctx, storing context.Context, untilIdle bool) {
 	var attempts sync.WaitGroup
 	defer attempts.Wait()
@@ -121,7 +125,7 @@ func (r *runner) dispatch(ctx, storing context.Context, untilIdle bool) {
 					r.pool.Go(func() {
 						defer attempts.Done()
 						defer slot.release()
-						r.work(ctx, storing, claim, slot)
+						r.work(storing, claim, slot)
 					})
 				}
 			}
@@ -152,9 +156,9 @@ func (r *runner) claim(ctx, storing context.Context, wants []engine.Want) (batch
 }
 
 // work makes the attempt that a claim is for, and stores the result.
-func (r *runner) work(ctx, storing context.Context, claim engine.Claim, slot *slot) {
+func (r *runner) work(storing context.Context, claim engine.Claim, slot *slot) {
 	rec, damage := claim.Record()
-	// This result stands if a listener of the policy calls runtime.Goexit.
+	// If a listener of the policy calls runtime.Goexit, the attempt is stored as lost.
 	res := engine.Result{Record: rec}
 	res.Record.State, res.Record.Lost, res.Record.DueAt = Waiting, true, r.clock.Now().Add(time.Minute)
 	defer func() { r.store(storing, claim, res) }()
@@ -162,11 +166,20 @@ func (r *runner) work(ctx, storing context.Context, claim engine.Claim, slot *sl
 	switch {
 	case damage != nil:
 		res = r.reject(storing, rec, damage)
-	case ctx.Err() != nil:
+	case r.isStopping():
 		rec.State = Waiting
 		res.Record = rec
 	default:
-		res = r.attempt(claim.Context(), rec, slot) //nolint:contextcheck // it derives from ctx
+		res = r.attempt(claim.Context(), rec, slot) //nolint:contextcheck // it derives from storing
+	}
+}
+
+func (r *runner) isStopping() bool {
+	select {
+	case <-r.stopping:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -61,6 +61,7 @@ type database struct {
 
 	down, hung atomic.Bool
 	queries    atomic.Int32
+	lease      time.Duration // unless zero, how soon a claim's context ends with ErrLockLost
 }
 
 var errDown = errors.New("connection refused")
@@ -122,6 +123,15 @@ type databaseClaim struct {
 	engine.Claim
 
 	db *database
+}
+
+func (c databaseClaim) Context() context.Context {
+	if c.db.lease == 0 {
+		return c.Claim.Context()
+	}
+	ctx, cancel := context.WithCancelCause(c.Claim.Context())
+	time.AfterFunc(c.db.lease, func() { cancel(tasks.ErrLockLost) })
+	return ctx
 }
 
 func (c databaseClaim) Finish(ctx context.Context, res engine.Result) error {
@@ -296,7 +306,7 @@ func TestAHandlerIsLoggedWhenItRunsUnusuallyLongForItsKind(t *testing.T) {
 }
 
 func TestAHandlerThatIgnoresItsContextIsAbandoned(t *testing.T) {
-	// stuck runs a task whose first attempt takes an hour and then sets a result.
+	// stuck runs a task whose first attempt takes two hours and then sets a result.
 	stuck := func(t *testing.T, policy *retry.Policy) (sched *tasks.Scheduler, id int64, stop func()) {
 		t.Helper()
 		log := newLog()
@@ -305,12 +315,12 @@ func TestAHandlerThatIgnoresItsContextIsAbandoned(t *testing.T) {
 			if tasks.Attempt(ctx) > 1 {
 				return nil
 			}
-			time.Sleep(time.Hour)
+			time.Sleep(2 * time.Hour)
 			return tasks.SetResult(ctx, "late")
 		}, tasks.WithPolicy(policy)).Enqueue(t.Context(), 1)
 		require.NoError(t, err)
 		t.Cleanup(func() {
-			time.Sleep(time.Hour)
+			time.Sleep(2 * time.Hour)
 			require.Equal(t, 1, log.count("abandoning a handler"))
 			task, err := sched.Get(context.WithoutCancel(t.Context()), task.ID)
 			require.NoError(t, err)
@@ -332,9 +342,9 @@ func TestAHandlerThatIgnoresItsContextIsAbandoned(t *testing.T) {
 	t.Run("after a timeout", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			sched, id, _ := stuck(t, attempts(2).WithAttemptTimeout(time.Second))
-			time.Sleep(time.Minute)
+			time.Sleep(time.Hour)
 			require.Equal(t, tasks.Running, get(t, sched, id).State)
-			time.Sleep(time.Second)
+			time.Sleep(5 * time.Second)
 			task := get(t, sched, id)
 			require.Equal(t, tasks.Succeeded, task.State)
 			require.Contains(t, task.Errors[0].Message, "abandoned")
@@ -344,10 +354,55 @@ func TestAHandlerThatIgnoresItsContextIsAbandoned(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			sched, id, _ := stuck(t, attempts(2))
 			require.NoError(t, sched.Cancel(t.Context(), id))
-			time.Sleep(time.Minute)
+			time.Sleep(time.Minute + 5*time.Second)
 			require.Equal(t, tasks.Canceled, get(t, sched, id).State)
 		})
 	})
+	t.Run("after a timeout and a cancel", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			sched, id, _ := stuck(t, attempts(2).WithAttemptTimeout(time.Second))
+			time.Sleep(10 * time.Minute)
+			require.NoError(t, sched.Cancel(t.Context(), id))
+			time.Sleep(5 * time.Second)
+			require.Equal(t, tasks.Canceled, get(t, sched, id).State)
+		})
+	})
+}
+
+func TestASlowHandlerThatIgnoresItsContextDoesItsWorkOnce(t *testing.T) {
+	for name, test := range map[string]struct {
+		policy *retry.Policy
+		lease  time.Duration
+	}{
+		"after a lost lease": {tasks.DefaultPolicy(), 15 * time.Second},
+		"after a timeout":    {policy: tasks.DefaultPolicy().WithAttemptTimeout(time.Second)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var calls atomic.Int32
+				sched := tasks.New(&database{Engine: tasks.Memory(), lease: test.lease}, newLog().option())
+				enqueue(t, tasks.Register(sched, "n", func(context.Context, int) error {
+					calls.Add(1)
+					time.Sleep(10 * time.Minute)
+					return nil
+				}, tasks.WithPolicy(test.policy)), 1)
+				start(t, sched)
+				time.Sleep(20 * time.Minute)
+				require.Equal(t, []int{1, 1}, []int{count(t, sched, tasks.Filter{State: tasks.Succeeded}), int(calls.Load())})
+			})
+		})
+	}
+}
+
+func TestAnEmptyTaskAllocatesLittle(t *testing.T) {
+	const n = 2000
+	sched := tasks.New(tasks.Memory())
+	numbers := tasks.Register(sched, "n", func(context.Context, int) error { return nil })
+	allocations := testing.AllocsPerRun(3, func() {
+		enqueue(t, numbers, n)
+		require.NoError(t, sched.RunDue(t.Context()))
+	})
+	require.Less(t, allocations/n, 32.0, "to enqueue and run one")
 }
 
 func TestByDefaultFailuresOutliveSuccesses(t *testing.T) {

@@ -17,10 +17,13 @@ import (
 )
 
 // Engine stores tasks. Get one from [Memory], or from package sqlite or
-// postgres, and pass it to [New].
+// postgres, and pass it to [New]. Its methods are for the scheduler to call. To
+// write an engine of your own, see package [engine].
 type Engine = engine.Engine
 
 // Inserter is a database transaction that an engine has wrapped for [Task.In].
+// Get one from the Tx method of the engine in package sqlite or postgres, or from
+// the latter's SQLTx.
 type Inserter = engine.Inserter
 
 // Scheduler runs the tasks of an [Engine]. It is safe for concurrent use.

@@ -12,9 +12,12 @@ import (
 )
 
 const (
-	// apartFor is how long a suspect has its node without other suspects. Without a
-	// bound, the long tasks of a node that died would run one after the other.
-	apartFor = 30 * time.Second
+	// A suspect is a task that was running when its process died. While one runs, its
+	// node starts no other for up to shortApart. Most crashes are no task's fault, and
+	// without that bound the long tasks of a dead node would run one after the other.
+	shortApart = 30 * time.Second
+	// longApart is the bound for a suspect that [mustRunAlone].
+	longApart = time.Hour
 	// askAgainAfter keeps a node from spinning on a task that it cannot claim yet,
 	// as when the database's clock is behind its own.
 	askAgainAfter = 5 * time.Millisecond
@@ -31,7 +34,7 @@ type slots struct {
 	due     map[engine.Queue]time.Time // of each queue that may have a waiting task
 	limit   int
 	running int
-	taken   uint64 // how many slots have ever been taken
+	taken   uint64 // how many slots have ever been taken, which orders the kinds' turns
 	suspect *slot  // of the latest suspect, while it runs
 }
 
@@ -42,7 +45,7 @@ type kindSlots struct {
 	gate      *gate // nil without a dependency
 	limit     int
 	running   int
-	lastTaken uint64
+	lastTaken uint64 // the value of slots.taken at its last turn
 	usual     usualDuration
 }
 
@@ -50,9 +53,9 @@ type kindSlots struct {
 type gate struct {
 	*health.Dependency
 
-	// starting counts claimed tasks that have not yet asked the dependency, whose
-	// room therefore does not reflect them. planned is the same for one plan.
-	starting, planned int
+	// The dependency's room does not yet reflect these tasks.
+	starting int // claimed, but not yet admitted
+	planned  int // wanted by the plan that is being made
 }
 
 // slot is one claimed task's share of the limits.
@@ -60,7 +63,8 @@ type slot struct {
 	slots    *slots
 	kind     *kindSlots
 	since    time.Time
-	starting bool
+	apart    time.Duration // if it holds a suspect, how long no other may start
+	starting bool          // it is counted in its gate's starting
 }
 
 func newSlots(s *Scheduler) *slots {
@@ -143,7 +147,7 @@ func (s *slots) plan(now time.Time) (wants []engine.Want, next time.Time, busy b
 	free, suspectWanted := s.limit-s.running, false
 	for i, queue := range queues {
 		k := s.kinds[queue.Kind]
-		sharers := len(queues) - i
+		sharers := len(queues) - i // the queues that are left share the free workers evenly
 		n := min(k.limit-k.running, (free+sharers-1)/sharers)
 		if last := len(wants) - 1; last >= 0 && wants[last].Kind == queue.Kind {
 			n = min(n, k.limit-k.running-wants[last].Limit)
@@ -152,8 +156,8 @@ func (s *slots) plan(now time.Time) (wants []engine.Want, next time.Time, busy b
 			if n = min(n, 1); suspectWanted {
 				continue
 			}
-			if s.suspect != nil && now.Sub(s.suspect.since) < apartFor {
-				wakeAt(s.suspect.since.Add(apartFor))
+			if s.suspect != nil && now.Sub(s.suspect.since) < s.suspect.apart {
+				wakeAt(s.suspect.since.Add(s.suspect.apart))
 				continue
 			}
 		}
@@ -205,7 +209,7 @@ func (s *slots) claimed(want engine.Want, batch engine.Batch, now time.Time) {
 
 func (s *slots) take(queue engine.Queue, now time.Time) *slot {
 	k := s.kinds[queue.Kind]
-	taken := &slot{slots: s, kind: k, since: now, starting: k.gate != nil}
+	taken := &slot{slots: s, kind: k, since: now, apart: shortApart, starting: k.gate != nil}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.running++
@@ -218,6 +222,12 @@ func (s *slots) take(queue engine.Queue, now time.Time) *slot {
 		s.suspect = taken
 	}
 	return taken
+}
+
+func (t *slot) keepApart(d time.Duration) {
+	t.slots.mu.Lock()
+	defer t.slots.mu.Unlock()
+	t.apart = d
 }
 
 // started says that the dependency, if there is one, has been asked.

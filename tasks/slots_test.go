@@ -147,6 +147,40 @@ func TestABacklogSurvivesAnOutageOfItsDependency(t *testing.T) {
 	}
 }
 
+func TestSnoozesNeitherHideAnOutageNorDelayItsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const total = 2000
+		var successes atomic.Int32
+		policy := retry.New(rules.MaxAttempts(3), backoff.Fixed(time.Minute)).WithDependency(retry.NewDependency("mail")).
+			WithListener(func(_ context.Context, e listeners.Event) {
+				if e.Err == nil {
+					successes.Add(1)
+				}
+			})
+		sched, over := tasks.New(tasks.Memory(), newLog().option()), time.Now().Add(10*time.Minute)
+		enqueue(t, tasks.Register(sched, "mail", func(_ context.Context, n int) error {
+			time.Sleep(time.Millisecond)
+			switch {
+			case n%10 != 0:
+				return tasks.Snooze(5 * time.Minute)
+			case time.Now().Before(over):
+				return errBusy
+			default:
+				return nil
+			}
+		}, tasks.WithPolicy(policy), tasks.WithConcurrency(10)), total)
+		start(t, sched)
+
+		time.Sleep(time.Until(over) - time.Second)
+		require.Zero(t, count(t, sched, tasks.Filter{State: tasks.Failed}))
+		require.Zero(t, successes.Load())
+		time.Sleep(11 * time.Second)
+		require.Positive(t, count(t, sched, tasks.Filter{State: tasks.Succeeded}), "snoozes used up the probes")
+		time.Sleep(time.Minute)
+		require.Equal(t, total/10, count(t, sched, tasks.Filter{State: tasks.Succeeded}))
+	})
+}
+
 func TestAHeldAttemptIsNotCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var pace refuseOnce
@@ -158,6 +192,23 @@ func TestAHeldAttemptIsNotCounted(t *testing.T) {
 		time.Sleep(time.Minute)
 		task = get(t, sched, task.ID)
 		require.Equal(t, []any{tasks.Succeeded, 1, 0, 2}, []any{task.State, task.Attempts, len(task.Errors), pace.calls})
+	})
+}
+
+func TestAShutdownStartsNoTaskThatWasWaitingForItsDependency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int32
+		sched := tasks.New(tasks.Memory())
+		enqueue(t, tasks.Register(sched, "n", func(ctx context.Context, _ int) error {
+			calls.Add(1)
+			time.Sleep(3 * time.Second)
+			return ctx.Err()
+		}, tasks.WithPolicy(attempts(1).WithDependency(retry.NewDependency("bank", retry.MaxInFlight(2))))), 50)
+		stop, began := start(t, sched), time.Now()
+		stop()
+		require.Equal(t, 3*time.Second, time.Since(began))
+		require.EqualValues(t, 2, calls.Load())
+		require.Equal(t, 48, count(t, sched, tasks.Filter{State: tasks.Waiting}))
 	})
 }
 
@@ -181,7 +232,9 @@ func crash(t *testing.T, store tasks.Engine, kinds ...string) {
 	require.NoError(t, err)
 	defer session.Close(t.Context())
 	for _, kind := range kinds {
-		_, err := session.Claim(t.Context(), []engine.Want{{Queue: engine.Queue{Kind: kind}, Limit: 1000}})
+		_, err := session.Claim(t.Context(), []engine.Want{
+			{Queue: engine.Queue{Kind: kind}, Limit: 1000}, {Queue: engine.Queue{Kind: kind, Suspect: true}, Limit: 1000},
+		})
 		require.NoError(t, err)
 	}
 }
@@ -213,12 +266,36 @@ func TestALongSuspectDoesNotHoldUpTheRest(t *testing.T) {
 		store := tasks.Memory()
 		sched := tasks.New(store, newLog().option())
 		enqueue(t, tasks.Register(sched, "n", func(context.Context, int) error { time.Sleep(time.Hour); return nil },
-			tasks.WithPolicy(retry.New(rules.MaxAttempts(2), backoff.None()))), 3)
+			tasks.WithPolicy(attempts(3))), 3)
 		crash(t, store, "n")
 		began := time.Now()
 		require.NoError(t, sched.RunDue(t.Context()))
 		require.Equal(t, time.Hour+2*30*time.Second, time.Since(began))
 	})
+}
+
+func TestASuspectThatCrashesLateTakesNoOtherWithIt(t *testing.T) {
+	for name, test := range map[string]struct{ crashes, attempts int }{
+		"on the last attempt": {1, 2},
+		"after two crashes":   {2, 25},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var running gauge
+				store := tasks.Memory()
+				sched := tasks.New(store, newLog().option())
+				enqueue(t, tasks.Register(sched, "n", func(context.Context, int) error { running.during(10 * time.Minute); return nil },
+					tasks.WithPolicy(retry.New(rules.MaxAttempts(test.attempts), backoff.Fixed(time.Second)))), 3)
+				for range test.crashes {
+					crash(t, store, "n")
+					require.NoError(t, sched.RunDue(t.Context())) // counts the crash
+					time.Sleep(time.Second)
+				}
+				require.NoError(t, sched.RunDue(t.Context()))
+				require.Equal(t, []int{3, 1}, []int{count(t, sched, tasks.Filter{State: tasks.Succeeded}), running.takePeak()})
+			})
+		})
+	}
 }
 
 func TestASuspectCountsAgainstItsKindsConcurrency(t *testing.T) {

@@ -46,7 +46,9 @@ type Queue struct {
 }
 
 // Session is one node's connection to an [Engine]. It works however busy the
-// program keeps its own connections to the database.
+// program keeps its own connections to the database. [Session.Claim] and
+// [Claim.Finish] get no deadline, and must time out by themselves if the database
+// hangs.
 //
 // While it lasts, it renews the leases of its claims. It also rescues the tasks
 // of dead nodes: each waits again, due as before, with [Record.Lost] set and all

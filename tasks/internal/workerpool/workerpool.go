@@ -13,11 +13,13 @@ func (p Pool) Go(f func()) {
 	select {
 	case p.idle <- f:
 	default:
-		go func() {
-			for ; f != nil; f = <-p.idle {
-				f()
-			}
-		}()
+		go p.serve(f)
+	}
+}
+
+func (p Pool) serve(f func()) {
+	for ; f != nil; f = <-p.idle {
+		f()
 	}
 }
 
