@@ -15,6 +15,7 @@ import (
 // return plain text, for html/template to escape.
 var formats = template.FuncMap{
 	"ago":     ago,
+	"age":     func(t time.Time) string { return roughly(time.Since(t).Round(time.Second)) },
 	"exact":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 	"seconds": func(s float64) string { return roughly(time.Duration(s * float64(time.Second))) },
 	"clip":    clip,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -37,6 +38,7 @@ func TestTheOutageCanBeSwitchedOnAndOff(t *testing.T) {
 			var kinds []struct{ Name, Health string }
 			require.NoError(t, json.Unmarshal(send(http.MethodGet, "/ops/api/kinds"), &kinds))
 			assert.Subset(t, kinds, []struct{ Name, Health string }{{"email", step.email}, {"invoice", step.invoice}})
+			assert.Equal(t, step.invoice == "down", bytes.Contains(send(http.MethodGet, "/ops/"), []byte("dependency down")))
 		}
 	})
 }
