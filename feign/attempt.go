@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"github.com/retry/retry"
@@ -29,7 +28,7 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 	scope.open(ctx, cancel, c)
 	defer scope.endUnlessKept()
 	if c.download != nil && c.prev == nil {
-		return driver.ByPolicy, c.download.broken
+		return driver.ByPolicy, c.download.broken // the break counts as the first attempt
 	}
 	req, verdict, err := c.nextRequest(scope.ctx)
 	if err != nil {
@@ -43,8 +42,7 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 		c.send(req, out)
 	}
 	if out.fate == exchange.Uncertain {
-		c.mayBeApplied = true
-		c.unrepeatable = c.unrepeatable || c.generated || c.isRisky(req)
+		c.noteApplied(req)
 	}
 	if out.err != nil {
 		out.err = scope.explain(out.err)
@@ -55,19 +53,27 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 	return c.judge(out)
 }
 
+// noteApplied records that req may have been applied. A key does not make the
+// call safe to repeat if a new call would have another key, or could take this
+// one to another server.
+func (c *call) noteApplied(req *http.Request) {
+	c.mayBeApplied = true
+	if !c.allowed && !exchange.Idempotent(req.Method) {
+		c.unrepeatable = c.unrepeatable || c.generated || c.target.bases != nil || c.isRisky(req)
+	}
+}
+
 // isRisky reports whether req must not be sent again once it may have been applied.
 func (c *call) isRisky(req *http.Request) bool { return !c.allowed && !exchange.Repeatable(req) }
 
 // send sends req once, and fills in out.
 func (c *call) send(req *http.Request, out *outcome) {
 	out.req = req
-	var sends *atomic.Int32
-	// A transport that passes on the caller's own request allocates nothing, and goes without the count.
-	if (req != c.req || c.method != nil) && exchange.ReliesOnKey(req) {
+	base, tracked := c.settings.base(), c.generated || c.isRisky(req)
+	var sends *exchange.Sends
+	if exchange.ReliesOnKey(req) && c.countsSends(req, base) {
 		req, sends = exchange.CountSends(req)
 	}
-
-	base, tracked := c.settings.base(), c.generated || c.isRisky(req)
 	switch {
 	case c.method != nil && tracked:
 		client, tracker := c.method.config.client, &exchange.Tracker{Base: base}
@@ -85,12 +91,27 @@ func (c *call) send(req *http.Request, out *outcome) {
 		out.resp, out.err = exchange.Send(base, req) //nolint:bodyclose // as above
 		out.fate = exchange.FateOf(out.resp, out.err)
 	}
-	if sends != nil && sends.Load() > 1 && (out.resp == nil || out.resp.StatusCode == http.StatusConflict) {
-		out.fate = exchange.Uncertain
+	if sends != nil && out.resp != nil && out.resp.Request == req {
+		out.resp.Request = out.req
+	}
+	if sends != nil && out.fate != exchange.Uncertain {
+		// That fate is the last send's, and an earlier one may have been applied.
+		if out.resp == nil && !tracked && sends.Any() ||
+			out.resp != nil && (sends.Unanswered() || out.resp.Request != nil && out.resp.Request.Method != req.Method) {
+			out.fate = exchange.Uncertain
+		}
 	}
 	if out.err != nil && (!tracked || out.fate == exchange.Untouched) {
 		out.err = exchange.Auxiliary(out.err)
 	}
+}
+
+// countsSends reports whether to watch for net/http's own resends of a keyed
+// request. That takes a copy of it, which is not made merely because middleware
+// might have net/http behind it.
+func (c *call) countsSends(req *http.Request, base http.RoundTripper) bool {
+	_, direct := base.(*http.Transport)
+	return direct || req != c.req || c.method != nil
 }
 
 func (c *call) sendThrough(client *http.Client, req *http.Request) (*http.Response, error) {
@@ -112,7 +133,7 @@ func (c *call) publicURL(sent *http.Request) *url.URL {
 	return &u
 }
 
-// address returns the text of publicURL, which is mostly that of the attempt before.
+// address returns publicURL as text, which it keeps for the next attempt.
 func (c *call) address(sent *http.Request) string {
 	if u := c.publicURL(sent); u != c.named {
 		c.named, c.name = u, exchange.Address(u)
@@ -194,7 +215,7 @@ func (c *call) statusError(out *outcome, raw bool) error {
 		}
 	}
 	if conflict && (c.mayBeApplied || exchange.KeyInUse(resp.Header, status.Body)) {
-		c.mayBeApplied, c.unrepeatable = true, c.unrepeatable || c.generated
+		c.noteApplied(out.req)
 		return exchange.InProgress(err)
 	}
 	return err

@@ -74,6 +74,39 @@ func TestFailoverKeepsToTheRulesForResending(t *testing.T) {
 	}
 }
 
+type keyedPoster struct {
+	Post func(context.Context, item) error `feign:"POST /" header:"Idempotency-Key: k"`
+}
+
+func TestKeyedPostStaysWithAServerThatTookItAndDied(t *testing.T) {
+	for name, lastAct := range map[string]http.HandlerFunc{
+		"net/http resends it": hangUp,
+		"it is redirected":    reply(303, "", "Location", "/receipt", "Connection", "close"),
+	} {
+		var first *server
+		first = serve(t, http1, ok, func(w http.ResponseWriter, r *http.Request) {
+			_ = first.Listener.Close()
+			lastAct(w, r)
+		})
+		second := serve(t, http1, ok)
+		api := declare[keyedPoster](t, first, feign.WithFailover(second.URL))
+		require.NoError(t, api.Post(t.Context(), item{}))
+		assert.Error(t, api.Post(t.Context(), item{}), name)
+		assert.Zero(t, second.count(), name)
+	}
+}
+
+func TestOuterPolicyDoesNotTakeAKeyToAnotherServer(t *testing.T) {
+	for _, answer := range []http.HandlerFunc{hangUp, reply(409, "the idempotency key is in use")} {
+		second := serve(t, http1, ok)
+		api := declare[keyedPoster](t, serve(t, http1, answer), feign.WithFailover(second.URL))
+		calls, err := callsUnder(t, func() error { return api.Post(t.Context(), item{}) })
+		assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
+		assert.Equal(t, 1, calls)
+		assert.Zero(t, second.count())
+	}
+}
+
 func TestPostThatCouldNotMoveSparesTheNext(t *testing.T) {
 	api := declare[items](t, serve(t, http1, unavailable), feign.WithFailover(serve(t, http1, seven).URL),
 		feign.WithPolicy(thrice.WithClock(retrytest.NewClock())))

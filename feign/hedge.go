@@ -24,7 +24,7 @@ func (c *call) sendHedged(first *http.Request, scope *scope) outcome {
 	if c.method != nil {
 		operation = c.method.name + " " + operation
 	}
-	shared := *c // which no attempt changes
+	shared := *c // each copy of the request works on its own copy of this
 	try := func(ctx context.Context, n int) (out outcome, answered bool) {
 		own := shared
 		if n == 0 {
@@ -50,7 +50,7 @@ func (c *call) sendHedged(first *http.Request, scope *scope) outcome {
 	out, cancel := hedging.Run(first.Context(), hedging.For(c.settings.Hedge, operation), try, release)
 	scope.alsoCancel(cancel)
 	if othersApplied {
-		c.mayBeApplied, out.fate = true, exchange.Uncertain
+		out.fate = exchange.Uncertain
 	}
 	return out
 }

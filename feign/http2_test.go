@@ -1,10 +1,13 @@
 package feign_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -70,13 +73,74 @@ func onEachPost(t *testing.T, endings []h2test.Ending, test func(t *testing.T, s
 }
 
 func TestPostThatIsResetWithAProtocolErrorIsSentOnce(t *testing.T) {
-	onEachPost(t, []h2test.Ending{h2test.ProtocolError, h2test.OK}, func(t *testing.T, s *h2test.Server, post func() error, _ bool) {
-		err := post()
-		assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
-		assert.NotErrorIs(t, err, context.Canceled)
-		assert.True(t, retry.IsPermanent(err))
-		assert.EqualValues(t, 1, s.Requests.Load())
+	for _, reset := range []h2test.Ending{h2test.ProtocolError, h2test.HintsThenProtocolError} {
+		onEachPost(t, []h2test.Ending{reset, h2test.OK}, func(t *testing.T, s *h2test.Server, post func() error, _ bool) {
+			err := post()
+			assert.ErrorIs(t, err, feign.ErrUnsafeToResend)
+			assert.NotErrorIs(t, err, context.Canceled)
+			assert.True(t, retry.IsPermanent(err))
+			assert.EqualValues(t, 1, s.Requests.Load())
+		})
+	}
+}
+
+// buffering is middleware that reads each body and gives it a GetBody, as a signer does.
+func buffering(base http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		defer req.Body.Close()
+		body, _ := io.ReadAll(req.Body)
+		signed, _ := http.NewRequestWithContext(req.Context(), req.Method, req.URL.String(), bytes.NewReader(body))
+		return base.RoundTrip(signed)
 	})
+}
+
+func TestMiddlewaresOwnGetBodyDoesNotResendAPost(t *testing.T) {
+	for _, scheme := range []string{"https", "http"} {
+		s := h2test.Start(t, h2test.ProtocolError, h2test.OK)
+		upgrading := roundTripper(func(req *http.Request) (*http.Response, error) {
+			req.URL.Scheme = "https"
+			return s.Client().Transport.RoundTrip(req)
+		})
+		client := &http.Client{Transport: &feign.Transport{Policy: thrice, Base: buffering(upgrading)}}
+		_, err := try(client, request(t, "POST", scheme+"://"+s.Listener.Addr().String(), strings.NewReader("pay")))
+		assert.True(t, retry.IsPermanent(err), "%s: %v", scheme, err)
+		assert.EqualValues(t, 1, s.Requests.Load(), scheme)
+	}
+}
+
+func TestPostThatIsResetIsNotResentByHTTP1(t *testing.T) {
+	first, second := h2test.Start(t, h2test.ProtocolError), httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("the POST was sent again")
+	}))
+	defer second.Close()
+	base := first.Client().Transport.(*http.Transport)
+	base.TLSClientConfig.NextProtos = []string{"h2", "http/1.1"}
+	base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if first.Requests.Load() > 0 { // a balancer picks another server
+			addr = second.Listener.Addr().String()
+		}
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}
+	_, err := try(&http.Client{Transport: &feign.Transport{Base: cloning(base)}}, request(t, "POST", first.URL, nil))
+	assert.True(t, retry.IsPermanent(err), "%v", err)
+}
+
+func TestClientTimeoutKeepsTheResendAfterAGoAway(t *testing.T) {
+	s := h2test.Start(t, h2test.GoAway, h2test.OK, h2test.ProtocolError)
+	client := &http.Client{Timeout: time.Minute, Transport: &feign.Transport{Policy: thrice, Base: s.Client().Transport}}
+	assert.Equal(t, 200, do(t, client, request(t, "POST", s.URL, nil)).status)
+	_, err := try(client, request(t, "POST", s.URL, nil))
+	assert.True(t, retry.IsPermanent(err))
+	assert.EqualValues(t, 3, s.Requests.Load())
+}
+
+func TestCancelChannelEndsAPostWithoutABody(t *testing.T) {
+	cancel := make(chan struct{})
+	s := serve(t, http2, func(w http.ResponseWriter, r *http.Request) { close(cancel); stall(w, r) })
+	req := request(t, "POST", s.URL, nil)
+	req.Cancel = cancel //nolint:staticcheck // http.Client.Timeout uses it
+	_, err := try(s.client(thrice), req)
+	assert.True(t, retry.IsPermanent(err))
 }
 
 func TestPostOnARefusedStreamIsResent(t *testing.T) {

@@ -92,6 +92,7 @@ func WithoutProtection() Option {
 //
 // A request moves only if it is safe to send again. One that only its
 // idempotency key makes safe stays with the server that may have seen the key.
+// If it fails there, its error is permanent, as a new call could go elsewhere.
 func WithFailover(baseURLs ...string) Option {
 	return func(c *config) { c.failover = append(c.failover, baseURLs...) }
 }

@@ -99,41 +99,68 @@ func TestPostThatMiddlewareRefusesIsNotPermanent(t *testing.T) {
 		_, err := try(client, request(t, "POST", tokens.URL, nil).WithContext(ctx))
 		return fmt.Errorf("fetching a token: %w", err)
 	}
-	for name, tt := range map[string]struct {
-		refuse    func(*http.Request) error
-		needsBody bool
-	}{
-		"at once":               {func(*http.Request) error { return errors.New("the breaker is open") }, false},
-		"after its own call":    {func(*http.Request) error { return fetchToken(t.Context(), tokens.Client()) }, false},
-		"after a call by feign": {func(*http.Request) error { return fetchToken(t.Context(), tokens.client(thrice)) }, false},
-		"under our trace":       {func(req *http.Request) error { return fetchToken(req.Context(), tokens.client(thrice)) }, true},
-		"with a timeout":        {func(*http.Request) error { return context.DeadlineExceeded }, true},
+	for name, refuse := range map[string]func(*http.Request) error{
+		"at once":               func(*http.Request) error { return errors.New("the breaker is open") },
+		"after its own call":    func(*http.Request) error { return fetchToken(t.Context(), tokens.Client()) },
+		"after a call by feign": func(*http.Request) error { return fetchToken(t.Context(), tokens.client(thrice)) },
+		"under our trace":       func(req *http.Request) error { return fetchToken(req.Context(), tokens.client(thrice)) },
+		"with a timeout":        func(*http.Request) error { return context.DeadlineExceeded },
 	} {
-		base := roundTripper(func(req *http.Request) (*http.Response, error) { return nil, tt.refuse(req) })
-		for _, body := range []io.Reader{nil, strings.NewReader("pay"), streamOf("pay")} {
+		base := roundTripper(func(req *http.Request) (*http.Response, error) { return nil, refuse(req) })
+		for _, body := range []io.Reader{strings.NewReader("pay"), streamOf("pay")} {
 			_, err := try(&http.Client{Transport: &feign.Transport{Policy: thrice, Base: base}}, request(t, "POST", s.URL, body))
 			require.Error(t, err)
-			unknown := body == nil && tt.needsBody
-			assert.Equal(t, unknown, retry.IsPermanent(err), "%s, %T: %v", name, body, err)
-			assert.Equal(t, unknown, errors.Is(err, feign.ErrUnsafeToResend), "%s, %T: %v", name, body, err)
+			assert.False(t, retry.IsPermanent(err), "%s, %T: %v", name, body, err)
+			assert.NotErrorIs(t, err, feign.ErrUnsafeToResend, "%s, %T", name, body)
 		}
 	}
 }
 
 func TestPostThatMiddlewareSentOutOfSightIsPermanent(t *testing.T) {
-	s := serve(t, http1, unavailable)
-	for _, open := range []func(*http.Request) io.Reader{
-		func(req *http.Request) io.Reader { return req.Body },
-		func(req *http.Request) io.Reader { body, _ := req.GetBody(); return body },
+	for name, open := range map[string]func(*http.Request) io.Reader{
+		"Body":    func(req *http.Request) io.Reader { return req.Body },
+		"GetBody": func(req *http.Request) io.Reader { body, _ := req.GetBody(); return body },
+		"no body": nil,
 	} {
-		base := roundTripper(func(req *http.Request) (*http.Response, error) {
-			do(t, s.Client(), request(t, "POST", s.URL, open(req)))
-			return nil, errors.New("it went badly")
-		})
-		_, err := try(&http.Client{Transport: &feign.Transport{Policy: anything, Base: base}}, request(t, "POST", s.URL, strings.NewReader("pay")))
-		assert.True(t, retry.IsPermanent(err))
+		for _, failure := range []error{errors.New("it went badly"), &url.Error{Op: "Post", URL: "http://gateway/", Err: io.EOF}} {
+			s := serve(t, http1, unavailable)
+			client := &http.Client{Transport: &feign.Transport{Policy: anything, Base: roundTripper(func(req *http.Request) (*http.Response, error) {
+				var body io.Reader
+				if open != nil {
+					body = open(req)
+				}
+				do(t, s.Client(), request(t, "POST", s.URL, body))
+				return nil, failure
+			})}}
+			var body io.Reader
+			if open != nil {
+				body = strings.NewReader("pay")
+			}
+			_, err := callsUnder(t, func() error { _, err := try(client, request(t, "POST", s.URL, body)); return err })
+			assert.True(t, retry.IsPermanent(err), "%s: %v", name, err)
+			assert.Equal(t, 1, s.count(), "%s: %v", name, err)
+		}
 	}
-	assert.Equal(t, 2, s.count())
+}
+
+func TestPostThatARegisteredProtocolFailsIsPermanent(t *testing.T) {
+	base := &http.Transport{}
+	base.RegisterProtocol("quic", roundTripper(func(*http.Request) (*http.Response, error) { return nil, errors.New("H3_INTERNAL_ERROR") }))
+	_, err := try(&http.Client{Transport: &feign.Transport{Base: base}}, request(t, "POST", "quic://127.0.0.1", nil))
+	assert.True(t, retry.IsPermanent(err))
+}
+
+func TestPostThatNetHTTPFindsInvalidIsNotPermanent(t *testing.T) {
+	s := serve(t, http1, ok)
+	for _, base := range []http.RoundTripper{s.Client().Transport, cloning(s.Client().Transport)} {
+		for _, req := range []*http.Request{
+			request(t, "POST", s.URL, nil, "Name", "a\nb"), request(t, "POST", "ftp://127.0.0.1", nil), request(t, "POST", "http:///path", nil),
+		} {
+			_, err := try(&http.Client{Transport: &feign.Transport{Base: base}}, req)
+			require.Error(t, err)
+			assert.False(t, retry.IsPermanent(err), "%v", err)
+		}
+	}
 }
 
 func TestBodyThatProvedNothingWasSentCannotBeSentLate(t *testing.T) {
@@ -206,6 +233,29 @@ func TestConflictWithAResendByNetHTTPIsTransient(t *testing.T) {
 		_, err := api.Create(t.Context(), item{})
 		require.NoError(t, err)
 	}
+}
+
+func TestPlainTransportSeesAResendByNetHTTP(t *testing.T) {
+	s := serve(t, http1, ok, hangUp, reply(409, "conflict"), ok)
+	client := s.client(thrice)
+	for range 2 {
+		assert.Equal(t, 200, do(t, client, request(t, "POST", s.URL, strings.NewReader("pay"), "Idempotency-Key", "k")).status)
+	}
+}
+
+func TestConflictAfterARedirectIsAPlainRefusal(t *testing.T) {
+	s := serve(t, http1, reply(307, "", "Location", "/moved"), reply(409, "conflict"))
+	_, err := declare[items](t, s, feign.WithGeneratedKeys()).Create(t.Context(), item{})
+	require.ErrorAs(t, err, new(*feign.StatusError))
+	assert.NotErrorIs(t, err, feign.ErrInProgress)
+}
+
+func TestRefusalOfAResendByNetHTTPSaysNothingOfTheFirstSend(t *testing.T) {
+	api := declare[items](t, serve(t, http1, seven, hangUp, reply(429, "")), feign.WithGeneratedKeys())
+	_, err := api.Create(t.Context(), item{})
+	require.NoError(t, err)
+	_, err = api.Create(t.Context(), item{})
+	assert.True(t, retry.IsPermanent(err), "a new call would have a new key: %v", err)
 }
 
 type quotingError struct{ body string }

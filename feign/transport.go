@@ -26,8 +26,8 @@ type Transport struct {
 	Policy *retry.Policy
 
 	// Base sends each attempt. Nil means [http.DefaultTransport]. Middleware in
-	// it must pass on the request's context. Where HTTP/2 is possible, a request
-	// that is not safe to send again reaches it without GetBody.
+	// it should pass on the request's context. Over https, a request that is not
+	// safe to send again reaches it without GetBody.
 	Base http.RoundTripper
 
 	// MaxRetryAfter is the longest Retry-After that is waited for. A response

@@ -91,7 +91,7 @@ func (c *httpConnector) call(ctx context.Context, in httpInput) (httpOutput, err
 	if err != nil {
 		err = exchange.Scrub(err, req.URL)
 	} else {
-		body, err = c.receive(req, resp, sends.Load() > 1 || failedBefore(Task(ctx)))
+		body, err = c.receive(req, resp, sends.Unanswered() || failedBefore(Task(ctx)))
 	}
 	switch {
 	case err == nil:

@@ -195,10 +195,26 @@ func TestRequestThatNeverLeftIsForThePolicyToJudge(t *testing.T) {
 		connector.WithCredentials(s.URL, func(*http.Request) error { return lostToken }),
 	} {
 		for _, method := range []string{"GET", "POST"} {
-			_, err := s.invoke(t, method, nil, option)
+			var inputs camunda.Variables
+			if method == "POST" {
+				inputs = camunda.Variables{"payload": "pay"}
+			}
+			_, err := s.invoke(t, method, inputs, option)
 			require.Error(t, err)
 			assert.False(t, retry.IsPermanent(err), "%v", err)
 		}
+	}
+}
+
+func TestPostWithoutABodyIsRetriedOnlyOnProofThatItNeverLeft(t *testing.T) {
+	s, errToken := newService(t, answer(200, "")), errors.New("no token")
+	for transport, proven := range map[http.RoundTripper]bool{
+		refusing{errToken}: false,
+		&feign.Transport{BeforeAttempt: func(*http.Request, error) error { return errToken }}: true,
+	} {
+		_, err := s.invoke(t, "POST", nil, connector.WithHTTPClient(&http.Client{Transport: transport}))
+		require.ErrorIs(t, err, errToken)
+		assert.Equal(t, !proven, retry.IsPermanent(err), "%T", transport)
 	}
 }
 

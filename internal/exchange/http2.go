@@ -2,20 +2,28 @@ package exchange
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
+	"net"
 	"net/http"
-	"net/http/httptrace"
+	"net/textproto"
 	"net/url"
 	"strings"
 )
 
 // net/http resends an HTTP/2 request of any method in three cases. After a
 // GOAWAY or a REFUSED_STREAM, the server did not take it (RFC 9113, section
-// 8.7). After a PROTOCOL_ERROR, it may have. No hook tells the three apart, but
-// if a request has a body and no GetBody, net/http returns an error that names
-// the cause. This file arranges for that error wherever it can, and elsewhere
-// stops any resend that could follow a PROTOCOL_ERROR.
+// 8.7). After a PROTOCOL_ERROR, it may have. No hook tells the three apart, so
+// this file has two defenses.
+//
+// The first makes the request one that net/http cannot resend: it has a body and
+// no GetBody. net/http then returns an error that names the cause, and sendOnce
+// resends where that is safe.
+//
+// The second is for when the first fails, as when middleware sets its own
+// GetBody. After a PROTOCOL_ERROR net/http must use another connection, so the
+// request is stopped when it moves to one. That stops the resend after a GOAWAY too.
 
 var errStreamEnded = errors.New("http2: the server ended the stream without an answer")
 
@@ -35,56 +43,70 @@ func isRefusedStream(err error) bool {
 	})
 }
 
-// guardGetBody returns the GetBody to send with a request that has a body.
-func (s *sending) guardGetBody(direct *http.Transport) func() (io.ReadCloser, error) {
-	if s.original.GetBody == nil {
-		return nil
-	}
-	if s.withheld = mayUseHTTP2(direct, s.original.URL); s.withheld {
-		return nil
-	}
-	return func() (io.ReadCloser, error) {
-		if s.streamOpen.Load() || !s.body.take() { // the middleware hid unencrypted HTTP/2
-			return nil, errStreamEnded
-		}
-		return s.original.GetBody()
-	}
-}
+// guard sets up both defenses in s.req, and returns the context for it. direct
+// is the base transport, or nil if that is middleware.
+func (s *sending) guard(ctx context.Context, direct *http.Transport) context.Context {
+	s.trace.WroteHeaderField = s.wroteHeaderField
+	s.trace.GotFirstResponseByte = s.gotResponse
+	s.trace.Got1xxResponse = s.gotInterimResponse
 
-// guardBodiless returns the context for a request without a body. To send it
-// with an empty one would lose its "content-length: 0", which servers rely on.
-//
-// Where net/http gets s.req itself, that is given a body once its headers are
-// settled. Middleware may pass on a copy, so there the request is canceled as it
-// moves to another connection, which it must after a PROTOCOL_ERROR.
-func (s *sending) guardBodiless(ctx context.Context, direct bool) context.Context {
-	if s.withheld = direct && s.original.Cancel == nil; s.withheld { //nolint:staticcheck // http.Client.Timeout sets it
-		return &orderedContext{ctx, s}
+	if !HasBody(s.original) {
+		s.req.GetBody = nil
+		if s.ctx, s.cancel = context.WithCancelCause(ctx); direct == nil {
+			return s.ctx
+		}
+		s.cannotResend = true // see wroteHeaderField
+		s.moveCancelChannel()
+		return &orderedContext{s.ctx, s}
 	}
-	ctx, s.cancel = context.WithCancelCause(ctx)
+
+	s.body.ReadCloser, s.req.Body = s.req.Body, &s.body
+	if !mayUseHTTP2(direct, s.original.URL) {
+		if s.original.GetBody != nil {
+			s.req.GetBody = s.getBody
+		}
+		return ctx
+	}
+	s.cannotResend, s.req.GetBody = s.original.GetBody != nil, nil
+	if direct == nil {
+		s.ctx, s.cancel = context.WithCancelCause(ctx)
+		return s.ctx
+	}
 	return ctx
 }
 
-// spentBody stands in a request whose headers have ended its stream. Nothing reads it.
-var spentBody = io.NopCloser(strings.NewReader(""))
+// getBody is for middleware over plain HTTP, which may hide unencrypted HTTP/2.
+func (s *sending) getBody() (io.ReadCloser, error) {
+	if s.streamOpen.Load() || !s.body.take() {
+		return nil, errStreamEnded
+	}
+	return s.original.GetBody()
+}
 
+// emptyBody is never read: the request's headers have already ended its stream.
+var emptyBody = io.NopCloser(strings.NewReader(""))
+
+// wroteHeaderField notes that an HTTP/2 stream has begun. For the first defense,
+// it gives a body to a request that has none. To do that any earlier would cost
+// the request its "content-length: 0", which servers demand. It works only while
+// net/http keeps s.req itself and not a copy; otherwise the second defense applies.
 func (s *sending) wroteHeaderField(name string, _ []string) {
 	if name != ":authority" { // HTTP/2's first, which comes before any byte is written
 		return
 	}
 	s.streamOpen.Store(true)
-	if s.withheld && !HasBody(s.original) {
+	if s.cannotResend && !HasBody(s.original) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.original.Context().Err() == nil {
-			s.req.Body = spentBody
+		if s.ctx.Err() == nil {
+			s.req.Body = emptyBody
 		}
 	}
 }
 
-// An orderedContext puts wroteHeaderField's write before net/http's reads of the
-// request. RoundTrip leaves the goroutine that calls the hook behind only when
-// the context ends, and then it first asks for the context's error.
+// An orderedContext keeps wroteHeaderField's write from racing with net/http's
+// reads of the request. RoundTrip waits for the goroutine that calls the hook
+// unless the context ends, and then it calls Err before it reads the request.
 type orderedContext struct {
 	context.Context
 	sending *sending
@@ -96,30 +118,52 @@ func (c *orderedContext) Err() error {
 	return c.Context.Err()
 }
 
-func (s *sending) gotConn(info httptrace.GotConnInfo) {
-	s.connected.Store(true)
-	if s.cancel == nil {
+// moveCancelChannel makes the request's Cancel channel, which http.Client.Timeout
+// sets, end s.ctx. If net/http saw the channel, it would bypass the orderedContext.
+//
+//nolint:staticcheck // the field is deprecated, and still in use
+func (s *sending) moveCancelChannel() {
+	s.req.Cancel = nil
+	if s.original.Cancel == nil {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.streamOpen.Load() && info.Conn != s.conn {
-		s.cancel(errStreamEnded)
-	}
-	s.conn = info.Conn
+	go func() {
+		select {
+		case <-s.original.Cancel:
+			s.cancel(nil)
+		case <-s.ctx.Done():
+		}
+	}()
 }
 
 func (s *sending) gotResponse() {
 	s.answered.Store(true)
-	s.streamOpen.Store(false)
+	s.wasOpen.Store(s.streamOpen.Swap(false))
 }
 
-// stopped ends the context of a request that failed with err, and returns the
-// error to report.
-func (s *sending) stopped(err error) error {
-	defer s.cancel(nil)
-	if cause := context.Cause(s.req.Context()); errors.Is(cause, errStreamEnded) {
-		return cause
+// gotInterimResponse undoes gotResponse, since a reset can follow a 1xx.
+func (s *sending) gotInterimResponse(int, textproto.MIMEHeader) error {
+	if s.wasOpen.Load() {
+		s.streamOpen.Store(true)
 	}
-	return err
+	return nil
+}
+
+// stopIfMoved is the second defense. conn is what the request is about to be written to.
+func (s *sending) stopIfMoved(conn net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.streamOpen.Load() || conn == s.conn {
+		s.conn = conn
+		return
+	}
+	s.stopped.Store(true)
+	if s.cancel != nil {
+		s.cancel(errStreamEnded)
+	}
+	// HTTP/1 writes a request even if its context has ended.
+	secure, isTLS := conn.(*tls.Conn)
+	if s.cancel == nil || isTLS && secure.ConnectionState().NegotiatedProtocol != "h2" {
+		_ = conn.Close()
+	}
 }

@@ -9,9 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
-	"sync/atomic"
 )
 
 // KeyHeader is the header in which generated idempotency keys go.
@@ -66,14 +64,6 @@ func InProgress(conflict error) error { return fmt.Errorf("%w (%w)", conflict, E
 
 // ReliesOnKey reports whether only its idempotency key makes req repeatable.
 func ReliesOnKey(req *http.Request) bool { return !Idempotent(req.Method) && Repeatable(req) }
-
-// CountSends returns req with a count of the connections that it is sent on.
-// net/http resends a request with a key by itself, if its connection is lost.
-func CountSends(req *http.Request) (*http.Request, *atomic.Int32) {
-	sends := new(atomic.Int32)
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sends.Add(1) }}
-	return req.WithContext(httptrace.WithClientTrace(req.Context(), trace)), sends
-}
 
 // KeyInUse reports whether a 409 itself says that the server is busy
 // with the key: it asks for a wait, or its body speaks of idempotency.

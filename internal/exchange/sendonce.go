@@ -2,13 +2,14 @@ package exchange
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
+	"reflect"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -35,9 +36,9 @@ func HasBody(req *http.Request) bool { return req.Body != nil && req.Body != htt
 func sendOnce(base http.RoundTripper, req *http.Request) (resp *http.Response, unsent bool, err error) {
 	s := newSending(base, req, req.Body)
 	resp, unsent, err = s.run()
-	// Where net/http was kept from resending, this is the resend that it would
-	// have been right to make: after a GOAWAY, say. Any more are the policy's.
-	if unsent && s.withheld && s.connected.Load() && isConnectionFailure(err) {
+	// net/http could not make its own safe resend, after a GOAWAY say, so it is
+	// made here, once. Any more are up to the policy.
+	if unsent && s.cannotResend && s.connected.Load() && isConnectionFailure(err) {
 		body := req.Body
 		if HasBody(req) {
 			var bodyErr error
@@ -53,47 +54,45 @@ func sendOnce(base http.RoundTripper, req *http.Request) (resp *http.Response, u
 // A sending is one call of a base transport, and what it shows of its progress.
 // Middleware in the base may make requests of its own under the same trace.
 type sending struct {
-	base     http.RoundTripper
-	original *http.Request
-	req      http.Request // what base gets
-	trace    httptrace.ClientTrace
-	body     watchedBody
-	withheld bool // req lacks the means of resending that original has
+	base         http.RoundTripper
+	original     *http.Request
+	req          http.Request // what base gets
+	trace        httptrace.ClientTrace
+	body         watchedBody
+	cannotResend bool // net/http could have resent original, and cannot resend req
 
-	traced     atomic.Bool // base has asked for a connection
-	connected  atomic.Bool // and has got one
+	traced    atomic.Bool // base has asked for a connection
+	connected atomic.Bool // and has got one
+
+	// The rest is for HTTP/2; see http2.go.
 	answered   atomic.Bool // some response has begun
-	streamOpen atomic.Bool // HTTP/2 headers have gone out, and no response to them has begun
-
-	// These are for a request without a body; see http2.go.
-	mu     sync.Mutex
-	conn   net.Conn
-	cancel context.CancelCauseFunc
+	streamOpen atomic.Bool // HTTP/2 headers have gone out, and no final response has begun
+	wasOpen    atomic.Bool // streamOpen as the latest response found it
+	stopped    atomic.Bool // by stopIfMoved
+	ctx        context.Context
+	cancel     context.CancelCauseFunc // ends ctx; may be nil
+	mu         sync.Mutex
+	conn       net.Conn // the latest that the request was written to
 }
 
 func newSending(base http.RoundTripper, req *http.Request, body io.ReadCloser) *sending {
-	s := &sending{base: base, original: req}
-	s.trace.GetConn = func(string) { s.traced.Store(true) }
-	// GotConn comes before the first write, and before RoundTrip returns. The
-	// hooks that report writes do neither: HTTP/2 can write after a timeout.
-	s.trace.GotConn = s.gotConn
-
-	ctx, getBody := req.Context(), req.GetBody
-	if direct, isDirect := base.(*http.Transport); !isDirect || mayUseHTTP2(direct, req.URL) {
-		s.trace.WroteHeaderField = s.wroteHeaderField
-		s.trace.GotFirstResponseByte = s.gotResponse
-		if HasBody(req) {
-			s.body.ReadCloser = body
-			body, getBody = &s.body, s.guardGetBody(direct)
-		} else {
-			ctx, getBody = s.guardBodiless(ctx, isDirect), nil
-		}
-	}
-	s.req = *req.WithContext(httptrace.WithClientTrace(ctx, &s.trace))
-	s.req.Body, s.req.GetBody = body, getBody
+	s := &sending{base: base, original: req, req: *req}
+	s.req.Body = body
 	if _, key := Key(req.Header); key == "" {
 		s.req.Header = withoutBlankKeys(req.Header)
 	}
+	s.trace.GetConn = func(string) { s.traced.Store(true) }
+	// GotConn comes before the first write, and before RoundTrip returns. The
+	// hooks that report writes do neither: HTTP/2 can write after a timeout.
+	s.trace.GotConn = func(info httptrace.GotConnInfo) {
+		s.connected.Store(true)
+		s.stopIfMoved(info.Conn)
+	}
+	ctx := req.Context()
+	if direct, _ := base.(*http.Transport); direct == nil || mayUseHTTP2(direct, req.URL) {
+		ctx = s.guard(ctx, direct)
+	}
+	s.req = *s.req.WithContext(httptrace.WithClientTrace(ctx, &s.trace))
 	return s
 }
 
@@ -101,7 +100,10 @@ func (s *sending) run() (resp *http.Response, unsent bool, err error) {
 	resp, err = Send(s.base, &s.req)
 	if err != nil {
 		if s.cancel != nil {
-			err = s.stopped(err)
+			s.cancel(nil)
+		}
+		if s.stopped.Load() {
+			return nil, false, errStreamEnded
 		}
 		return nil, s.unsent(err), err
 	}
@@ -115,30 +117,53 @@ func (s *sending) run() (resp *http.Response, unsent bool, err error) {
 }
 
 // unsent reports whether there is proof that no server took the request, which
-// has failed with err.
+// has failed with err. An empty trace alone is none: the base may not report to
+// httptrace, or may have replaced the request's context.
 func (s *sending) unsent(err error) bool {
-	connected, watched := s.connected.Load(), s.body.ReadCloser != nil
+	connected := s.connected.Load()
 	switch {
-	case !connected && (s.traced.Load() || isDialError(err)):
+	case !connected && (s.traced.Load() || isDialError(err) || isInvalidRequest(err) || isTracedWrapper(s.base)):
 		return true
 	case isRefusedStream(err):
 		return !s.answered.Load()
-	case watched:
-		// A server may act on headers alone, if it has them.
-		headersAhead := s.streamOpen.Load() || connected && s.original.Header.Get("Expect") != ""
-		return !headersAhead && s.body.seal()
-	case connected:
+	case s.body.ReadCloser == nil:
 		return false
 	}
-	// The base never asked net/http for a connection. That is middleware which
-	// refused, unless the error is that of a transport which reports nothing.
-	var other *url.Error
-	if errors.As(err, &other) {
-		if u, parseErr := url.Parse(other.URL); parseErr == nil && Address(u) != Address(s.original.URL) {
-			return true
-		}
+	// An unread body is proof, unless a server has the headers and may act on them alone.
+	headersAhead := s.streamOpen.Load() || connected && s.original.Header.Get("Expect") != ""
+	return !headersAhead && s.body.seal()
+}
+
+// invalidRequestTexts begin the errors with which net/http refuses a request
+// before it asks for a connection.
+var invalidRequestTexts = []string{
+	"net/http: invalid header field", "net/http: invalid trailer field", "net/http: invalid method",
+	"http: nil Request.", "http: no Host in request URL", "unsupported protocol scheme",
+}
+
+func isInvalidRequest(err error) bool {
+	return anyCause(err, func(cause error) bool {
+		return slices.ContainsFunc(invalidRequestTexts, func(prefix string) bool { return strings.HasPrefix(cause.Error(), prefix) })
+	})
+}
+
+// isTracedWrapper reports whether base is middleware that is known to send only
+// through net/http, under the request's own context. It goes by name, as this
+// package can import neither x/oauth2 nor feign.
+func isTracedWrapper(base http.RoundTripper) bool {
+	if name := reflect.TypeOf(base).String(); name != "*oauth2.Transport" && name != "*feign.Transport" {
+		return false
 	}
-	return !IsTimeout(err) && !isConnectionFailure(err) && !errors.Is(err, context.Canceled)
+	wrapper := reflect.ValueOf(base).Elem()
+	if wrapper.Kind() != reflect.Struct || !wrapper.FieldByName("Base").IsValid() {
+		return false
+	}
+	inner, _ := reflect.TypeAssert[http.RoundTripper](wrapper.FieldByName("Base"))
+	if inner == nil {
+		inner = http.DefaultTransport
+	}
+	_, direct := inner.(*http.Transport)
+	return direct || isTracedWrapper(inner)
 }
 
 // A watchedBody knows whether anything has read a request's body.

@@ -21,6 +21,7 @@ const (
 	ProtocolError
 	Refused
 	GoAway
+	HintsThenProtocolError // a 103 comes before the reset
 )
 
 // A Server gives its endings in turn, and then the last one for ever.
@@ -77,6 +78,9 @@ func (s *Server) serve(conn *tls.Conn) {
 		switch s.endings[min(int(s.Requests.Add(1)), len(s.endings))-1] {
 		case OK:
 			write(headers, endStream|endHeaders, stream, 0x88) // ":status: 200"
+		case HintsThenProtocolError:
+			write(headers, endHeaders, stream, 0x08, 3, '1', '0', '3') // ":status: 103"
+			fallthrough
 		case ProtocolError:
 			write(resetStream, 0, stream, 0, 0, 0, 1)
 		case Refused:
