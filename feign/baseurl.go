@@ -85,12 +85,12 @@ func (b *baseURL) failed(now time.Time, hint time.Duration) {
 	b.nextTry = now.Add(max(b.pause, min(hint, defaultMaxRetryAfter)))
 }
 
-// contains reports whether u continues b.
+// contains reports whether u is b or lies below it.
 func (b *baseURL) contains(u *url.URL) bool {
 	return exchange.Origin(u) == b.origin && strings.HasPrefix(u.EscapedPath()+"/", b.prefix+"/")
 }
 
-// move returns u, which continues b, as it would continue to.
+// move returns u, which b contains, with to in place of b.
 func (b *baseURL) move(u *url.URL, to *baseURL) *url.URL {
 	moved := *to.url
 	moved.RawPath = to.prefix + strings.TrimPrefix(u.EscapedPath(), b.prefix)
@@ -140,7 +140,7 @@ func (c *call) chooseBaseURL() {
 }
 
 // failOver records what a failure says of its base URL. It returns the hint and
-// the error that hold if the next attempt goes to another.
+// the error for the policy: one server's hint does not delay an attempt at another.
 func (c *call) failOver(out *outcome, hint time.Duration) (time.Duration, error) {
 	t := &c.target
 	if t.bases == nil || errors.Is(c.req.Context().Err(), context.Canceled) {

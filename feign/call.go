@@ -38,9 +38,9 @@ type call struct {
 	replay    *replayBuffer  // keeps a body that has no GetBody
 	bodyTaken bool           // req.Body went to an attempt
 	prev      error          // the latest attempt's failure
-	obstacle  string         // why that attempt is the last, where only this call must stop
+	obstacle  string         // why this call cannot retry, though a new call could
 	resp      *http.Response // the latest attempt's, while it is open
-	unread    *StatusError   // the error for resp, while that lacks its Body
+	unread    *StatusError   // the error for resp, until its Body is filled in
 
 	named *url.URL // the latest URL that an error has named
 	name  string   // and its text there
@@ -79,7 +79,7 @@ func (c *call) runAsync(done func(error)) {
 }
 
 // try makes one attempt, unless a dependency holds it, and returns the policy's
-// decision. It does so in parts, as copying the struct slows every success.
+// decision. That comes as three values, since copying a Decision slows every success.
 func (c *call) try() (attempt.Outcome, time.Duration, error) {
 	c.chooseBaseURL()
 	if c.policy.Dependency == nil {
@@ -124,7 +124,7 @@ func (c *call) conclude(err error) error {
 }
 
 // response returns the results of a call that ended with err, for a caller who
-// judges the status: a failed response is preferred to the error about it.
+// reads the status itself. If there is a failed response, it gets that and no error.
 func (c *call) response(err error) (*http.Response, error) {
 	if err == nil {
 		return c.resp, nil

@@ -115,7 +115,7 @@ func (d *download) resume() error {
 	c.download = d
 	if err := c.run(); err != nil {
 		c.discard()
-		if errors.Is(err, io.EOF) { // a connection's, which a reader's caller would take for the end
+		if errors.Is(err, io.EOF) { // from a lost connection; the caller must not take it for the end of the file
 			err = fmt.Errorf("%w: %s", io.ErrUnexpectedEOF, err.Error())
 		}
 		return fmt.Errorf("the download broke after %d bytes: %w", d.offset, err)
@@ -144,8 +144,8 @@ func (d *download) Close() error {
 
 var errChanged = &exchange.UnusableError{Err: errors.New("the file has changed at the server, so the download must start again")}
 
-// join makes resp the source of the bytes that follow, if it is. An answer that
-// brings none is a failure, so a download that is stuck reaches the policy's limit.
+// join checks that resp continues the same file, and goes on reading from it. A
+// response with no new byte is a failure, so a stuck download reaches the policy's limit.
 func (d *download) join(resp *http.Response) error {
 	start, size := int64(0), resp.ContentLength // a server that has no ranges sends everything
 	if resp.StatusCode != http.StatusOK {

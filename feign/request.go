@@ -119,8 +119,8 @@ func (c *call) restoreKey(req *http.Request) {
 	}
 }
 
-// openBody never goes to net/http as GetBody, whose readers must be independent:
-// it asks for one that it may drop, and then goes on with the one before.
+// openBody returns the body from its start. It must not be given to net/http as
+// GetBody: that may go on with an earlier reader, which a replayBuffer has ended.
 func (c *call) openBody(ctx context.Context) (io.ReadCloser, error) {
 	if c.replay != nil {
 		return c.replay.open(ctx)

@@ -64,8 +64,10 @@ func (w *watchdog) drain(resp *http.Response) []byte {
 	return slices.Clip(start[:min(len(start), maxPeek)])
 }
 
-// A drainedBody can still be read, as a call may end without the retry that was due.
+// A drainedBody keeps what was drained. If the retry does not happen, as when a
+// dependency holds it, the caller gets this response and reads it.
 type drainedBody struct {
+	watched
 	start []byte
 	err   error // what followed start, or nil if rest does
 	rest  io.ReadCloser

@@ -2,6 +2,7 @@ package feign
 
 import (
 	"io"
+	"slices"
 	"sync"
 	"time"
 )
@@ -10,43 +11,55 @@ import (
 // One timer serves them all, since a timer for each would cost more than the
 // draining does. Its zero value is ready, and an idle one has no timer.
 type watchdog struct {
-	mu     sync.Mutex
-	bodies map[*drainedBody]int // the ticks that each has seen; nil while no tick is due
+	mu      sync.Mutex
+	bodies  []*drainedBody // each knows its index
+	ticking bool
 }
+
+// watched is what a watchdog keeps in a body.
+type watched struct{ index, ticks int }
 
 const watchdogTicks = 5
 
 func (w *watchdog) watch(b *drainedBody) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.bodies == nil {
-		w.bodies = map[*drainedBody]int{}
+	b.index = len(w.bodies)
+	w.bodies = append(w.bodies, b)
+	if !w.ticking {
+		w.ticking = true
 		time.AfterFunc(maxPeekTime/watchdogTicks, w.tick)
 	}
-	w.bodies[b] = 0
 }
 
 // release stops watching b, and reports whether it is still open.
 func (w *watchdog) release(b *drainedBody) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	watched := len(w.bodies)
-	delete(w.bodies, b)
-	return len(w.bodies) < watched
+	open := b.ticks < watchdogTicks
+	if open {
+		w.remove(b)
+	}
+	return open
+}
+
+// remove moves the last body into b's place.
+func (w *watchdog) remove(b *drainedBody) {
+	last := len(w.bodies) - 1
+	w.bodies[b.index], w.bodies[last].index = w.bodies[last], b.index
+	w.bodies[last], w.bodies = nil, w.bodies[:last]
 }
 
 func (w *watchdog) tick() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for b := range w.bodies {
-		if w.bodies[b]++; w.bodies[b] == watchdogTicks {
-			delete(w.bodies, b)
+	for _, b := range slices.Backward(w.bodies) {
+		if b.ticks++; b.ticks == watchdogTicks {
+			w.remove(b)
 			go func(body io.Closer) { _ = body.Close() }(b.rest) // which may block
 		}
 	}
-	if len(w.bodies) == 0 {
-		w.bodies = nil
-	} else {
+	if w.ticking = len(w.bodies) > 0; w.ticking {
 		time.AfterFunc(maxPeekTime/watchdogTicks, w.tick)
 	}
 }
