@@ -24,13 +24,14 @@ func BenchmarkScale(b *testing.B) {
 	if os.Getenv("RETRY_BENCH_MILLION") != "" {
 		durable = all
 	}
-	b.Run("memory", func(b *testing.B) { scale(b, tasks.Memory(), all, func() error { return nil }, func() error { return nil }) })
+	nothing := func() error { return nil }
+	b.Run("memory", func(b *testing.B) { scale(b, tasks.Memory(), all, nothing, nothing) })
 	b.Run("sqlite", func(b *testing.B) {
 		store := onSQLite(b)
 		scale(b, store, durable, func() error {
 			_, err := store.DB().ExecContext(b.Context(), fmt.Sprintf(finish, ""))
 			return err
-		}, func() error { return nil })
+		}, nothing)
 	})
 	b.Run("postgres", func(b *testing.B) {
 		pool := newPool(b, pgtest.DSN(b))

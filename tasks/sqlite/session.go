@@ -31,8 +31,20 @@ func connectSession(ctx context.Context, path string, writer pool) (riverengine.
 	}
 	if err = conns.Leases.InTx(ctx, func(tx riverengine.Tx) error { return tx.Exec(ctx, dialect.LeaseTable()) }); err != nil {
 		conns.Close()
+		return riverengine.Conns{}, err
 	}
-	return conns, err
+	copyMode(path, path+"-leases", path+"-leases-wal", path+"-leases-shm")
+	return conns, nil
+}
+
+// copyMode lets those who may use one file use others, as SQLite does for its log.
+// Only their owner can do so, and has done so if that is someone else.
+func copyMode(from string, to ...string) {
+	if file, err := os.Stat(from); err == nil {
+		for _, path := range to {
+			_ = os.Chmod(path, file.Mode().Perm())
+		}
+	}
 }
 
 // watch calls heard when the write-ahead log has changed, as SQLite has no

@@ -2,6 +2,7 @@ package sqlite_test
 
 import (
 	"bytes"
+	"context"
 	"database/sql"
 	"os"
 	"path/filepath"
@@ -71,6 +72,20 @@ func TestPrintedMigrationsStandInForOpens(t *testing.T) {
 	require.NoError(t, err)
 	_, err = sqlite.Open(t.Context(), path, sqlite.WithoutMigration())
 	require.ErrorContains(t, err, "from step tasks-1")
+}
+
+func TestTheFileOfLeasesLiesBesideTheRealFileAndHasItsMode(t *testing.T) {
+	path, link := tempFile(t), tempFile(t)
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	require.NoError(t, os.Chmod(path, 0o660))
+	require.NoError(t, os.Symlink(path, link))
+	sched := tasks.New(open(t, link))
+	tasks.Register(sched, "n", func(context.Context, int) error { return nil })
+	require.NoError(t, sched.RunDue(t.Context()))
+
+	file, err := os.Stat(path + "-leases")
+	require.NoError(t, err)
+	require.EqualValues(t, 0o660, file.Mode().Perm())
 }
 
 func TestAPathIsOnlyAPath(t *testing.T) {

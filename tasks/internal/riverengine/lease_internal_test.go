@@ -24,7 +24,7 @@ func TestOnlyARenewalInTimeKeepsAHandlerRunning(t *testing.T) {
 		l.expire()
 		require.NoError(t, c.ctx.Err())
 
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		l.extend(c, time.Now())
 		require.ErrorIs(t, context.Cause(c.ctx), engine.ErrLockLost)
 	})

@@ -40,8 +40,8 @@ var (
 	soakWorkers = tasks.WithWorkers(8)
 )
 
-// soakScheduler has handlers fail, panic and be canceled, and restarts the
-// scheduler every tenth round.
+// soakScheduler has handlers fail, panic and be canceled, changes tasks in bulk,
+// and restarts the scheduler every tenth round.
 func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
 	t.Helper()
 	kind := tasks.Register(sched, "number", func(ctx context.Context, n number) error {
@@ -64,7 +64,16 @@ func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
 			stop()
 			stop = run(t, sched)
 		}
+		require.NoError(t, sched.Pause(t.Context(), "number"))
 		enqueueMany(t, kind, numbers(100))
+		for _, change := range []struct {
+			all  func(context.Context, tasks.Filter) (int64, error)
+			from tasks.State
+		}{{sched.DeleteAll, tasks.Canceled}, {sched.CancelAll, tasks.Waiting}, {sched.RetryAll, tasks.Canceled}} {
+			_, err := change.all(t.Context(), tasks.Filter{Kind: "number", State: change.from})
+			require.NoError(t, err)
+		}
+		require.NoError(t, sched.Resume(t.Context(), "number"))
 		fault()
 		for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
 			require.True(t, time.Now().Before(deadline), "work stalled")

@@ -103,14 +103,14 @@ func (a *args) among(ids []int64) string {
 func (a *args) containing(part string) string {
 	var pattern strings.Builder
 	for _, r := range part {
-		cases := string(r)
+		cases := []rune{r}
 		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
-			cases += string(other)
+			cases = append(cases, other)
 		}
-		if cases == string(r) {
-			pattern.WriteString(a.dialect.Quote(cases))
+		if len(cases) == 1 {
+			pattern.WriteString(a.dialect.Quote(string(r)))
 		} else {
-			pattern.WriteString("[" + cases + "]")
+			pattern.WriteString("[" + string(cases) + "]")
 		}
 	}
 	return a.dialect.Matches + " " + a.add(fmt.Sprintf(a.dialect.Contains, &pattern))

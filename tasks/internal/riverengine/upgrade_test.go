@@ -84,7 +84,7 @@ func TestADatabaseOfTheReleaseOpensAndRunsWhole(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []tasks.ErrorGroup{{Name: "no such card", Count: 1}}, groups)
 
-		orders := tasks.Register(sched, "order", func(ctx context.Context, n name) error { return tasks.SetResult(ctx, n) })
+		orders := tasks.Register(sched, "order", func(context.Context, name) error { return nil })
 		tasks.Register(sched, "billing/invoice:v1", func(context.Context, name) error { return errors.New("still busy") }, attempts(2))
 		tasks.Register(sched, "mail", func(ctx context.Context, req map[string]string) error { return tasks.SetResult(ctx, req["to"]) })
 		tasks.Periodic(sched, "report", tasks.Every(century), func(context.Context) error { return nil })
