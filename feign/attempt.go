@@ -91,13 +91,12 @@ func (c *call) send(req *http.Request, out *outcome) {
 		out.resp, out.err = exchange.Send(base, req) //nolint:bodyclose // as above
 		out.fate = exchange.FateOf(out.resp, out.err)
 	}
-	if sends != nil && out.resp != nil && out.resp.Request == req {
-		out.resp.Request = out.req
-	}
-	if sends != nil && out.fate != exchange.Uncertain {
-		// That fate is the last send's, and an earlier one may have been applied.
-		if out.resp == nil && !tracked && sends.Any() ||
-			out.resp != nil && (sends.Unanswered() || out.resp.Request != nil && out.resp.Request.Method != req.Method) {
+	if sends != nil {
+		if out.resp != nil && out.resp.Request == req {
+			out.resp.Request = out.req
+		}
+		// A tracker has judged an error by all the sends already.
+		if (out.resp != nil || !tracked) && sends.EarlierMayBeApplied(req.Method, out.resp) {
 			out.fate = exchange.Uncertain
 		}
 	}

@@ -22,8 +22,15 @@ func CountSends(req *http.Request) (*http.Request, *Sends) {
 	return req.WithContext(httptrace.WithClientTrace(req.Context(), &s.trace)), s
 }
 
-// Any reports whether the request has gone out at all.
-func (s *Sends) Any() bool { return s.sent.Load() > 0 }
+// EarlierMayBeApplied reports whether a request with method may have been applied
+// before the send that ended with resp, or with an error if resp is nil.
+func (s *Sends) EarlierMayBeApplied(method string, resp *http.Response) bool {
+	if resp == nil {
+		return s.sent.Load() > 0
+	}
+	redirectedToGet := resp.Request != nil && resp.Request.Method != method
+	return redirectedToGet || s.Unanswered()
+}
 
 // Unanswered reports whether some send got no response.
 func (s *Sends) Unanswered() bool { return s.sent.Load() > s.answered.Load() }
