@@ -34,6 +34,8 @@ func TestRedactKeepsAllButTheSecrets(t *testing.T) {
 		`Post "/again?k=s": stopped`:                               `Post "/again": stopped`,
 		`Location header "%zz?k=s": parse "//u:p@h/%zz?k=s": bad`:  `Location header "%zz": parse "//h/%zz": bad`,
 		`MIME header line: "location: /\x00?k=s"`:                  `MIME header line: "location: /\x00"`,
+		"MIME header line: location: /\x00 ?k=s\nnext":             "MIME header line: location: /\x00 \nnext",
+		"MIME header line: Location: http://u:p@h/?k=s":            "MIME header line: Location: http://h/",
 		`asked "why?" and "/?"`:                                    `asked "why?" and "/?"`,
 		"://":                                                      "://",
 	} {
@@ -43,7 +45,7 @@ func TestRedactKeepsAllButTheSecrets(t *testing.T) {
 
 // A redaction that reads on from each URL to the end of the text would take hours here.
 func TestRedactReadsEachByteABoundedNumberOfTimes(t *testing.T) {
-	for _, unit := range []string{`\"http://h/?k=SECRET\",`, `"http://h/?k=SECRET\`, `x://`, `\`, `parse "`, `:\`, `\"a`} {
+	for _, unit := range []string{`\"http://h/?k=SECRET\",`, `"http://h/?k=SECRET\`, `x://`, `\`, `parse "`, `:\`, `\"a`, "MIME header line: Location:"} {
 		text := "http://h/ " + strings.Repeat(unit, 4<<20/len(unit))
 		assert.False(t, strings.Contains(errtext.Redact(text), "SECRET"), unit) //nolint:testifylint // the text is huge
 	}

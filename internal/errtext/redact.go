@@ -38,6 +38,9 @@ func urlAt(text string, i int) (start, end int, found bool) {
 			start = i + 1 + n
 			return start, start + bareLength(text[start:]), true
 		}
+		if strings.EqualFold(text[max(i-len(badLocation), 0):i], badLocation) {
+			return i + 1, i + 1 + quotedLength(text[i+1:], 0), true
+		}
 	case '"':
 		before := strings.TrimRight(text[:i], `\`)
 		if n, isURL := quotedURLStart(before, text[i+1:]); isURL {
@@ -47,6 +50,9 @@ func urlAt(text string, i int) (start, end int, found bool) {
 	}
 	return 0, 0, false
 }
+
+// badLocation comes before a URL that some releases of net/textproto do not quote.
+const badLocation = "MIME header line: Location"
 
 // urlIntroductions are the words after which net/http and net/url quote a URL,
 // which may be relative: a redirect's Location, say.
