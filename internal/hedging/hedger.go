@@ -111,23 +111,23 @@ func (h *Hedger) failed() {
 	h.doubts++
 }
 
-// admit pays for a hedge, and reports whether it may be sent. answersBefore is
-// what h.answers was when its call began.
+// admit reports whether a hedge may be sent, and if so pays for it. answersBefore
+// is what h.answers was when the hedge's call began. takeTurn has the last word,
+// so that no turn is taken for a hedge that h would refuse.
 //
-// If no call was answered since then, the hedge is blind: the dependency may be
-// down. A lone caller's hedges are all blind, so a few are allowed, and then
-// none until a call is answered.
-func (h *Hedger) admit(answersBefore uint64) bool {
+// A hedge is blind if no call was answered since its own began: the dependency
+// may be down. A lone caller's hedges are all blind, so a few are allowed, and
+// then none until a call is answered.
+func (h *Hedger) admit(answersBefore uint64, takeTurn func() bool) bool {
 	most := h.settings.maxHedges()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.credit-hedgeCost < -int64(most)*hedgeCost {
+	affordable := h.credit-hedgeCost >= -int64(most)*hedgeCost
+	blind := h.answers.Load() == answersBefore
+	if !affordable || blind && h.doubts > most || !takeTurn() {
 		return false
 	}
-	if h.answers.Load() == answersBefore {
-		if h.doubts > most {
-			return false
-		}
+	if blind {
 		h.doubts++
 	}
 	h.credit -= hedgeCost

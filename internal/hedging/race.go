@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/retry/retry/internal/durations"
+	"github.com/retry/retry/internal/health"
 	"github.com/retry/retry/internal/panics"
 )
 
@@ -19,7 +20,8 @@ import (
 type Attempt[T any] func(ctx context.Context, n int) (result T, answered bool)
 
 // Run makes the first attempt on this goroutine and, while it is slow, hedges
-// on others. No hedge starts once any attempt has returned.
+// on others. A hedge needs a free turn from each dependency whose attempt ctx is
+// inside. None starts once any attempt has returned.
 //
 // It returns the first result that is an answer or, if none is, the first
 // attempt's. That attempt's context lasts until the caller calls cancel. All
@@ -80,6 +82,7 @@ type race[T any] struct {
 // An entrant is one attempt in a race.
 type entrant[T any] struct {
 	cancel   context.CancelFunc
+	endTurn  func() // nil for the first, whose turn is the policy's
 	returned bool
 	result   T
 	took     time.Duration
@@ -110,6 +113,7 @@ func (r *race[T]) hedge() {
 		return
 	}
 	panics.Guard(func() error {
+		defer e.endTurn()
 		r.run(ctx, e, n)
 		return nil
 	}, func(panicked error) {
@@ -127,14 +131,18 @@ func (r *race[T]) enter() (ctx context.Context, e *entrant[T], n int) {
 	if r.closed || r.ctx.Err() != nil {
 		return nil, nil, 0
 	}
-	if !r.hedger.admit(r.answersBefore) {
+	e = new(entrant[T])
+	takeTurn := func() (ok bool) {
+		ctx, e.endTurn, ok = health.AdmitHedge(r.ctx)
+		return ok
+	}
+	if !r.hedger.admit(r.answersBefore, takeTurn) {
 		// Asking again gives a scarce budget to the calls that are slowest.
 		r.timer.Reset(r.wait)
 		r.wait = durations.Add(r.wait, r.wait)
 		return nil, nil, 0
 	}
-	e = new(entrant[T])
-	ctx, e.cancel = context.WithCancel(r.ctx)
+	ctx, e.cancel = context.WithCancel(ctx)
 	r.hedges = append(r.hedges, e)
 	r.running.Add(1)
 	if len(r.hedges) < r.hedger.settings.maxHedges() {
