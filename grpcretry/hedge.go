@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/hedge"
 	"github.com/retry/retry/internal/hedging"
 )
@@ -17,7 +16,7 @@ import (
 // reply of its own, which only a proto message can make.
 func (c *call) hedgeable(reply any) bool {
 	_, isProto := reply.(proto.Message)
-	return isProto && c.repeatable() && c.Dependency().Status().Health == attempt.Healthy
+	return isProto && c.repeatable()
 }
 
 // A hedgedResult adds what an attempt would have written to the caller's values.

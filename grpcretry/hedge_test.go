@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/retry/retry"
 	"github.com/retry/retry/grpcretry"
 	"github.com/retry/retry/hedge"
 )
@@ -95,4 +96,14 @@ func TestATargetThatIsDownGetsNoHedge(t *testing.T) {
 		require.NoError(t, invoke(t.Context(), conn, get))
 		assert.EqualValues(t, 51, s.requests.Load())
 	})
+}
+
+func TestAHedgeNeedsAFreeSlot(t *testing.T) {
+	for _, slots := range []int{1, 2} {
+		synctest.Test(t, func(t *testing.T) {
+			s, limited := serve(t, after(time.Second, echo)), policy.WithDependency(retry.NewDependency("shop", retry.MaxInFlight(slots)))
+			require.NoError(t, invoke(t.Context(), s.dial(t, hedged()), get, grpcretry.UsePolicy(limited)))
+			assert.EqualValues(t, slots, s.requests.Load())
+		})
+	}
 }

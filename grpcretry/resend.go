@@ -24,8 +24,9 @@ import (
 type call struct {
 	driver.Call
 	callOptions
-	method string
-	resent bool // an attempt has followed one that reached a server
+	method   string
+	failures int
+	resent   bool // an attempt has followed one that reached a server
 }
 
 // A result is how an attempt ended.
@@ -41,6 +42,7 @@ func (c *call) finish(ctx context.Context, r result, verdict driver.Verdict) dri
 	if r.err == nil {
 		return c.Finish(ctx, nil, verdict)
 	}
+	c.failures++
 	err, s := r.err, statusIn(r.err)
 	if s.Code() == codes.DeadlineExceeded {
 		err = driver.Mark(err, driver.Marks{Timeout: true})
@@ -49,23 +51,25 @@ func (c *call) finish(ctx context.Context, r result, verdict driver.Verdict) dri
 	if wait = max(wait, retryDelay(s)); wait > 0 {
 		err = driver.ServerHint(err, wait)
 	}
-	if forbidden || builtInRetriesExhausted(r.err) {
+	// gRPC also spends its attempts on finding no connection, which loads no server.
+	spent := !r.unsent && builtInRetriesExhausted(r.err)
+	unsafe := !r.unsent && !c.repeatable()
+	if forbidden || spent || unsafe {
 		verdict |= driver.Final
 	}
-	unsafe := !r.unsent && !c.repeatable()
-	if unsafe {
-		verdict |= driver.Final
-		if !isRefusal(s.Code()) {
-			err = c.markUnsafe(err)
-		}
+	if unsafe && !isRefusal(s.Code()) {
+		err = c.markUnsafe(err)
 	}
 
 	d := c.Finish(ctx, err, verdict)
 	switch {
 	case unsafe && isRefusal(s.Code()) && d.Retryable:
-		// A refusal that the policy does not name stays unmarked, as an outer
-		// policy may well start over after one.
+		// Other refusals stay unmarked, so that an outer policy may start over,
+		// as it does after a conflict.
 		d.Err = c.markUnsafe(d.Err)
+	case !unsafe && d.Outcome == attempt.Rejected && (spent || forbidden && d.Retryable):
+		// The default policy does not retry what an inner one gave up on.
+		d.Err = driver.GaveUp(attempt.Exhausted, c.failures, d.Err, nil, nil)
 	case d.Outcome == attempt.Retrying && !r.unsent && !c.resent:
 		c.perAttempt, c.resent = withoutBuiltInRetries(c.perAttempt), true
 	}

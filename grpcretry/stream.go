@@ -1,6 +1,7 @@
 package grpcretry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -43,8 +44,9 @@ func (i *interceptor) stream(ctx context.Context, desc *grpc.StreamDesc, cc *grp
 	return s, nil
 }
 
-// A stream is a grpc.ClientStream that replaces its attempt until it is settled:
-// until the caller has seen something of an attempt, or the policy has given up.
+// A stream is a grpc.ClientStream that retries behind its caller's back. It is
+// settled, and retries no more, once the caller has seen a message or a header,
+// or the policy has given up.
 type stream struct {
 	desc     *grpc.StreamDesc
 	cc       *grpc.ClientConn
@@ -55,7 +57,7 @@ type stream struct {
 	settled  atomic.Bool
 	current  atomic.Pointer[streamAttempt] // the last that opened
 
-	// recvMu is held while attempts are made. It comes before sendMu.
+	// recvMu is held while attempts are made. It is taken before sendMu.
 	recvMu waitMutex
 	call   call
 	err    error // once settled, what RecvMsg returns in place of reading
@@ -95,8 +97,17 @@ func (s *stream) open() bool {
 func (s *stream) openOnce(ctx context.Context) result {
 	a := new(streamAttempt)
 	ctx, a.cancel = context.WithCancel(ctx)
-	// gRPC calls OnFinish from within RecvMsg, where recvMu may be held.
-	onFinish := grpc.OnFinish(func(err error) { go s.attemptFinished(a, err) })
+	onFinish := grpc.OnFinish(func(err error) {
+		if s.settled.Load() {
+			s.attemptFinished(a, err)
+			return
+		}
+		go func() { // gRPC may be calling from within RecvMsg, where recvMu is held
+			s.recvMu.Lock()
+			defer s.recvMu.Unlock()
+			s.attemptFinished(a, err)
+		}()
+	})
 	err := s.timed(a, func() (err error) {
 		a.ClientStream, err = s.streamer(ctx, s.desc, s.cc, s.call.method, append(slices.Clip(s.call.perAttempt), onFinish)...)
 		return err
@@ -161,9 +172,9 @@ func (s *stream) decide(r result, verdict driver.Verdict) (again bool) {
 	return false
 }
 
-// settle runs read, the caller's first, on one attempt after another until the
-// stream is settled. It reports whether the caller has what read took, which is
-// false if the stream failed or was already settled.
+// settle makes the caller's first read, on one attempt after another, until the
+// stream is settled. It returns true if read succeeded, and false if the stream
+// was empty, failed, or was settled before.
 func (s *stream) settle(read func(*streamAttempt) error) (took bool) {
 	if s.settled.Load() {
 		return false
@@ -190,17 +201,15 @@ func (s *stream) settle(read func(*streamAttempt) error) (took bool) {
 }
 
 // attemptFinished ends a stream whose attempt ended while nobody was reading, as
-// when the caller cancels it.
+// when the caller cancels it. It needs recvMu until the stream is settled.
 func (s *stream) attemptFinished(a *streamAttempt, err error) {
-	s.recvMu.Lock()
-	defer s.recvMu.Unlock()
 	if s.current.Load() != a {
 		return
 	}
 	if !s.settled.Load() {
 		s.decide(result{err: err}, driver.Final|driver.Local)
 	}
-	s.end(err)
+	s.end(cmp.Or(s.err, err))
 }
 
 func (s *stream) end(err error) {

@@ -13,9 +13,10 @@ import (
 )
 
 func (i *interceptor) unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	given := callOptions{policy: i.policy}
-	given.read(opts)
-	c := call{Call: driver.Begin(driver.Of(given.policy), i.driverOptions(cc)), callOptions: given, method: method}
+	var c call // filled in place, as copying it would cost more than all the rest
+	c.method, c.policy = method, i.policy
+	c.read(opts)
+	c.Call = driver.Begin(driver.Of(c.policy), i.driverOptions(cc))
 	defer c.Abandon()
 
 	rpc := unaryRPC{method, req, cc, invoker}
@@ -28,6 +29,11 @@ func (i *interceptor) unary(ctx context.Context, method string, req, reply any, 
 				r = rpc.send(actx, reply, c.perAttempt)
 			}
 			cancel()
+			if r.err == nil {
+				c.Finish(ctx, nil, driver.ByPolicy)
+				c.finished(nil)
+				return nil
+			}
 		}
 		if d := c.finish(ctx, r, driver.ByPolicy); d.Outcome != attempt.Retrying {
 			err := callError(ctx, d)

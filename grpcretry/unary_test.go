@@ -212,9 +212,56 @@ func TestEveryErrorHasItsStatus(t *testing.T) {
 	})
 }
 
+var builtInRetries = grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 4,
+	"initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1, "retryableStatusCodes": ["UNAVAILABLE"]}}]}`)
+
+func TestGRPCsRetriesDoNotEndACallThatHasNoConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, patient := serve(t, echo), retry.New(rules.MaxAttempts(10), backoff.Fixed(time.Second))
+		for _, call := range []func(*grpc.ClientConn) error{
+			func(conn *grpc.ClientConn) error { return invoke(t.Context(), conn, charge) },
+			func(conn *grpc.ClientConn) error {
+				_, err := conn.NewStream(t.Context(), serverStream, watch)
+				return err
+			},
+		} {
+			s.refuse.Store(true)
+			time.AfterFunc(2*time.Second, func() { s.refuse.Store(false) })
+			assert.NoError(t, call(s.dial(t, unary(patient), streams(patient), builtInRetries)))
+		}
+	})
+}
+
+func TestAnOuterPolicyDoesNotMultiplyRetries(t *testing.T) {
+	for name, c := range map[string]struct {
+		reply    reply
+		option   grpc.DialOption
+		requests int32
+	}{
+		"the interceptor's":       {fail(errDown), grpc.EmptyDialOption{}, 3},
+		"gRPC's":                  {fail(errDown), builtInRetries, 4},
+		"that the server forbade": {pushBack("-1"), grpc.EmptyDialOption{}, 1},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			s := serve(t, c.reply)
+			conn := s.dial(t, unary(policy), c.option)
+			err := retry.Default().Do(t.Context(), func(ctx context.Context) error { return invoke(ctx, conn, get) })
+			assert.Equal(t, "down", statusOf(err).Message())
+			assert.Equal(t, c.requests, s.requests.Load())
+		})
+	}
+}
+
+// statusOf returns the status in err, with no wrapper's text.
+func statusOf(err error) *status.Status {
+	var found interface{ GRPCStatus() *status.Status }
+	if !errors.As(err, &found) {
+		return nil
+	}
+	return found.GRPCStatus()
+}
+
 func TestRetriesDoNotMultiplyWithGRPCs(t *testing.T) {
-	config := grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 4,
-		"initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1, "retryableStatusCodes": ["UNAVAILABLE"]}}]}`)
 	down, quota := fail(errDown), fail(status.Error(codes.ResourceExhausted, "quota"))
 	for name, c := range map[string]struct {
 		replies  []reply
@@ -228,11 +275,11 @@ func TestRetriesDoNotMultiplyWithGRPCs(t *testing.T) {
 	} {
 		bubble(t, name, func(t *testing.T) {
 			s := serve(t, c.replies...)
-			assert.Equal(t, codes.Unavailable, status.Code(invoke(t.Context(), s.dial(t, unary(policy), config, c.option), get)))
+			assert.Equal(t, codes.Unavailable, status.Code(invoke(t.Context(), s.dial(t, unary(policy), builtInRetries, c.option), get)))
 			assert.Equal(t, c.requests, s.requests.Load())
 
 			s = serve(t, c.replies...)
-			_, err := receiveAll(subscribe(t.Context(), t, s.dial(t, streams(policy), config, c.option), watch))
+			_, err := receiveAll(subscribe(t.Context(), t, s.dial(t, streams(policy), builtInRetries, c.option), watch))
 			assert.Equal(t, codes.Unavailable, status.Code(err))
 			assert.Equal(t, c.requests, s.requests.Load(), "a stream")
 		})
