@@ -60,8 +60,8 @@ func WithMaxHedges(n int) Option {
 }
 
 // WithExtraLoad allows share hedges for each successful call, in place of 0.1.
-// A learned delay is set to use about half of them. It panics unless share is
-// from 0.001 to 1.
+// A learned delay uses up to two thirds of them, and keeps the rest for calls
+// that hang. It panics unless share is from 0.001 to 1.
 func WithExtraLoad(share float64) Option {
 	argument.AtLeast("hedge.WithExtraLoad", "share", share, 0.001)
 	argument.AtMost("hedge.WithExtraLoad", "share", share, 1)
@@ -72,6 +72,9 @@ func WithExtraLoad(share float64) Option {
 // every attempt fails, the first attempt's result. It does not retry: a failure
 // starts no hedge, and only waits for those that are running. A
 // [retry.Permanent] error of the first attempt does not wait even for those.
+//
+// Under a policy with a [retry.Dependency], a hedge is sent only if the dependency
+// is healthy, and has a turn free under its known limits.
 //
 // The losers are canceled, and the call returns when they have, so op must
 // return soon after its context ends. The winner's context ends with the call.

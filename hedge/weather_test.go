@@ -47,16 +47,20 @@ func (r report) extraLoad() float64 { return float64(r.hedges) / float64(r.attem
 // traffic makes calls at random times, a mean of gap apart, and waits for them.
 // An attempt's usual latency is log-normal, with a mean of 20 ms.
 func traffic(t *testing.T, h *hedge.Hedger, calls int, gap time.Duration, w weather) report {
+	return seededTraffic(t, 1, h, calls, gap, w)
+}
+
+func seededTraffic(t *testing.T, seed uint64, h *hedge.Hedger, calls int, gap time.Duration, w weather) report {
 	var attempts, sent atomic.Int64
 	var wg sync.WaitGroup
-	arrivals, latencies := rand.New(rand.NewPCG(1, 1)), make([]time.Duration, calls)
+	arrivals, latencies := rand.New(rand.NewPCG(seed, 1)), make([]time.Duration, calls)
 	for i := range calls {
 		time.Sleep(time.Duration(arrivals.ExpFloat64() * float64(gap)))
 		wg.Go(func() {
 			var n atomic.Uint64
 			hedged := hedge.Wrap(h, func(ctx context.Context) (int, error) {
 				sent.Add(1)
-				random := rand.New(rand.NewPCG(uint64(i), n.Add(1)))
+				random := rand.New(rand.NewPCG(seed<<32+uint64(i), n.Add(1)))
 				r := w(time.Duration(float64(20*ms)*math.Exp(0.3*random.NormFloat64()-0.3*0.3/2)), random.Float64())
 				if err := sleep(ctx, r.took); err != nil {
 					return 0, err
@@ -78,23 +82,31 @@ func traffic(t *testing.T, h *hedge.Hedger, calls int, gap time.Duration, w weat
 	return r
 }
 
+// The trouble lasts a minute, and follows 15 s of fair weather.
 func TestALearnedDelayCutsTheTail(t *testing.T) {
 	for name, c := range map[string]struct {
 		weather weather
-		p99     time.Duration
+		seeds   uint64
+		p99     time.Duration // the mean over the seeds, to the millisecond
 		load    float64
 	}{
-		"fair":           {fair, 42 * ms, 0.065},
-		"3% take 800 ms": {some(0.03, reply{took: 800 * ms}), 55 * ms, 0.08},
-		"5% hang":        {some(0.05, reply{took: hangs}), 58 * ms, 0.1},
-		"7% take 800 ms": {some(0.07, reply{took: 800 * ms}), 100 * ms, 0.1},
+		"fair":           {fair, 1, 39 * ms, 0.07},
+		"3% take 800 ms": {some(0.03, reply{took: 800 * ms}), 5, 53 * ms, 0.09},
+		"5% hang":        {some(0.05, reply{took: hangs}), 5, 57 * ms, 0.1},
+		"7% take 800 ms": {some(0.07, reply{took: 800 * ms}), 3, 65 * ms, 0.1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				r := traffic(t, hedge.New(), 12_000, 5*ms, c.weather)
-				assert.LessOrEqual(t, r.p99, c.p99)
-				assert.LessOrEqual(t, r.extraLoad(), c.load)
-			})
+			var sum time.Duration
+			for seed := range c.seeds {
+				synctest.Test(t, func(t *testing.T) {
+					h := hedge.New()
+					before := seededTraffic(t, seed+1, h, 3000, 5*ms, fair)
+					r := seededTraffic(t, seed+1, h, 12_000, 5*ms, c.weather)
+					sum += r.p99
+					assert.Less(t, float64(before.hedges+r.hedges)/float64(before.attempts+r.attempts), c.load)
+				})
+			}
+			assert.LessOrEqual(t, (sum / time.Duration(c.seeds)).Round(ms), c.p99)
 		})
 	}
 }

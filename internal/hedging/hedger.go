@@ -17,6 +17,9 @@ const (
 	hedgeCost = 1_000_000
 	// maxCredit is what a budget can save up for a burst of slow calls.
 	maxCredit = 100 * hedgeCost
+	// A learned delay spends leanTail of the share while the budget is empty, and
+	// up to richTail as it fills.
+	leanTail, richTail = 0.25, 0.65
 	// minDelay keeps the scheduler's noise from passing for slowness.
 	minDelay = time.Millisecond
 	// maxKeys bounds the hedgers that [For] keeps.
@@ -97,10 +100,14 @@ func (h *Hedger) answered(took time.Duration) {
 	h.answers.Add(1)
 	h.doubts = 0
 	h.credit = min(h.credit+int64(math.Round(share*hedgeCost)), maxCredit)
-	if h.settings.Delay == 0 {
-		if delay, known := h.latencies.add(took, min(share, 0.5)); known {
-			h.learned.Store(int64(max(delay, minDelay)))
-		}
+	if h.settings.Delay != 0 {
+		return
+	}
+	// Calls that hang need hedges too. When they drain the budget, the delay grows,
+	// and fewer hedges go to calls that are merely slow.
+	share, saved := min(share, 0.5), float64(max(h.credit, 0))/maxCredit
+	if delay, known := h.latencies.add(took, share*(leanTail+(richTail-leanTail)*saved), share); known {
+		h.learned.Store(int64(max(delay, minDelay)))
 	}
 }
 

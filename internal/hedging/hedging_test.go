@@ -24,7 +24,7 @@ func TestTheHistogramAgreesWithSorting(t *testing.T) {
 		for _, latency := range rapid.SliceOfN(rapid.Int64Range(100, int64(24*time.Hour)), minSamples, 40).Draw(t, "latencies") {
 			for range rapid.IntRange(1, 60).Draw(t, "times") {
 				seen = append(seen, time.Duration(latency))
-				delay, _ = l.add(time.Duration(latency), 0.1)
+				delay, _ = l.add(time.Duration(latency), 0.05, 0.1)
 			}
 		}
 		recent := slices.Sorted(slices.Values(seen[max(len(seen)-window, 0):]))

@@ -18,14 +18,12 @@ type latencies struct {
 	slow, tail quantile
 }
 
-// add records a latency. Once enough are known, it returns the delay for a
-// hedger that may hedge the given share of its calls.
+// add records a latency. Once enough are known, it returns the delay that the
+// fraction tail of them exceed.
 //
-// That is the latency which half of the share exceeds, leaving the rest
-// for attempts that hang. If more calls than that are very slow, such a delay
-// would be too late to help them, so it is capped at twice the latency which
-// the whole share exceeds.
-func (l *latencies) add(latency time.Duration, share float64) (delay time.Duration, known bool) {
+// If more calls than that are very slow, such a delay would come too late to help
+// them. So it is at most twice the latency that the larger fraction slow exceed.
+func (l *latencies) add(latency time.Duration, tail, slow float64) (delay time.Duration, known bool) {
 	if l.size == window {
 		l.count(l.recent[l.next], -1)
 	} else {
@@ -37,8 +35,8 @@ func (l *latencies) add(latency time.Duration, share float64) (delay time.Durati
 	if l.size < minSamples {
 		return 0, false
 	}
-	allowed := int(share * float64(l.size))
-	return min(l.tail.seek(&l.counts, allowed/2), 2*l.slow.seek(&l.counts, allowed)), true
+	size := float64(l.size)
+	return min(l.tail.seek(&l.counts, int(tail*size)), 2*l.slow.seek(&l.counts, int(slow*size))), true
 }
 
 func (l *latencies) count(b bucket, change int) {
