@@ -76,6 +76,7 @@ func describe(src source, names []string) (file, error) {
 	}
 
 	f.Cmp, f.Context, f.Retry = im.name("cmp", "cmp"), im.name("context", "context"), im.name(retryPath, "retry")
+	hazards := newHazards()
 	for i := range f.Decorators {
 		d := &f.Decorators[i]
 		// A method's body needs only these of the names outside it.
@@ -84,7 +85,7 @@ func describe(src source, names []string) (file, error) {
 		members := scope{}
 		for m := range ifaces[i].Methods() {
 			members[m.Name()] = true
-			d.Methods = append(d.Methods, describeMethod(im, m, maps.Clone(reserved)))
+			d.Methods = append(d.Methods, describeMethod(im, hazards, m, maps.Clone(reserved)))
 		}
 		d.NextField, d.PoliciesField = members.claim("next"), members.claim("policies")
 		if !slices.ContainsFunc(d.Methods, func(m method) bool { return m.Ctx != "" }) {
@@ -110,7 +111,7 @@ func describeTypeParams(im *imports, list *types.TypeParamList, locals scope) (p
 	return "[" + declare(im, names, vars, false) + ",]", "[" + strings.Join(names, ", ") + "]"
 }
 
-func describeMethod(im *imports, fn *types.Func, locals scope) method {
+func describeMethod(im *imports, hazards *hazards, fn *types.Func, locals scope) method {
 	sig := fn.Signature()
 	params, results := slices.Collect(sig.Params().Variables()), slices.Collect(sig.Results().Variables())
 	ctx := slices.IndexFunc(params, func(v *types.Var) bool { return isContext(v.Type()) })
@@ -144,11 +145,11 @@ func describeMethod(im *imports, fn *types.Func, locals scope) method {
 	m.Values, m.Ctx, m.Err, m.Default = strings.Join(values, ", "), args[ctx], values[last], "policy"
 
 	var caveats []string
-	if i := spentArgument(sig); i >= 0 {
+	if i := hazards.spentArgument(sig); i >= 0 {
 		m.Default += ".Only(" + im.name(retryPath+"/rules", "rules") + ".MaxAttempts(1))"
 		caveats = append(caveats, "makes one attempt, as a failed one may have used "+args[i])
 	}
-	if outlivesCall(sig) {
+	if hazards.outlivesCall(sig) {
 		m.Default += ".WithAttemptTimeout(0)"
 		caveats = append(caveats, "has no attempt timeout, which would cancel its result")
 	}

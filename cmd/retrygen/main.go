@@ -72,7 +72,7 @@ func run(args []string, stderr io.Writer) int {
 }
 
 // generate writes the decorators of the named interfaces to a file in dir, and
-// tells notices of each method whose default is not the common policy.
+// a line to notices for each method whose default is not the common policy.
 func generate(dir, file string, names []string, notices io.Writer) error {
 	for _, name := range names {
 		if !token.IsIdentifier(name) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,7 +14,7 @@ import (
 
 // inModule moves the test into a user's module, which holds testdata/shapes and
 // requires this checkout of the toolkit.
-func inModule(t *testing.T) {
+func inModule(t testing.TB) {
 	root, err := filepath.Abs("../..")
 	require.NoError(t, err)
 	dir := t.TempDir()
@@ -27,13 +28,13 @@ func inModule(t *testing.T) {
 	write(t, "go.sum", read(t, filepath.Join(root, "go.sum")))
 }
 
-func read(t *testing.T, path string) string {
+func read(t testing.TB, path string) string {
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	return string(text)
 }
 
-func write(t *testing.T, path, text string) {
+func write(t testing.TB, path, text string) {
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o666))
 }
 
@@ -56,8 +57,11 @@ func TestDecoratorsCompileAndRetry(t *testing.T) {
 	const once, untimed = "makes one attempt, as a failed one may have used ", "has no attempt timeout, which would cancel its result"
 	var want strings.Builder
 	for _, notice := range [][2]string{
-		{"Begin", untimed}, {"Do", once + "req, and " + untimed}, {"Drain", once + "items"}, {"Each", once + "visit"},
-		{"Export", once + "to"}, {"Open", untimed}, {"Query", untimed}, {"QueryRow", untimed}, {"Upload", once + "body"}, {"Watch", untimed},
+		{"Begin", untimed}, {"CopyFrom", once + "rows"}, {"Do", once + "req, and " + untimed}, {"Drain", once + "items"},
+		{"Each", once + "visit"}, {"Export", once + "to"}, {"Feed", once + "to"}, {"Import", once + "from"}, {"Lease", untimed},
+		{"Lines", once + "lines"}, {"Open", untimed}, {"Pages", untimed}, {"Query", untimed}, {"QueryRow", untimed},
+		{"Relay", once + "from"}, {"Report", once + "to"}, {"Session", untimed}, {"Subscribe", untimed},
+		{"Upload", once + "body"}, {"Watch", untimed},
 	} {
 		want.WriteString("retrygen: Hazards." + notice[0] + " by default " + notice[1] + ".\n")
 	}
@@ -158,4 +162,24 @@ func TestBadArgumentsWriteNothing(t *testing.T) {
 
 func TestGoInstallAcceptsTheModule(t *testing.T) {
 	assert.NotRegexp(t, `(?m)^(replace|exclude)\b`, read(t, "go.mod"))
+}
+
+// BenchmarkGenerate times the whole command, with the go command's cache warm.
+func BenchmarkGenerate(b *testing.B) {
+	for _, methods := range []int{12, 1200, 12_000} {
+		b.Run(fmt.Sprintf("methods=%d", methods), func(b *testing.B) {
+			inModule(b)
+			var iface, types strings.Builder
+			for i := range methods {
+				fmt.Fprintf(&iface, "Get%d(context.Context, *T%[1]d, ...func()) (*T%[1]d, error)\n", i)
+				fmt.Fprintf(&types, "type T%d struct{ ID string; Related []*T%d }\n", i, (i+1)%methods)
+			}
+			require.NoError(b, os.Mkdir("api", 0o777))
+			write(b, "api/api.go", "package api\nimport \"context\"\ntype API interface {\n"+iface.String()+"}\n"+types.String())
+			for b.Loop() {
+				status, stderr := retrygen("-type", "API", "api")
+				require.Zero(b, status, stderr)
+			}
+		})
+	}
 }

@@ -2,8 +2,12 @@
 package shapes
 
 import (
+	"bufio"
+	"bytes"
+	"container/list"
 	stdcontext "context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
@@ -56,6 +60,10 @@ type Tree struct {
 	Born     sql.NullTime
 }
 
+type Subscription struct{ C <-chan int }
+
+type Report struct{ Text bytes.Buffer }
+
 type Hazards interface {
 	Upload(ctx Context, body io.Reader) error
 	Export(ctx Context, to io.Writer) error
@@ -67,5 +75,16 @@ type Hazards interface {
 	QueryRow(Context) (*sql.Row, error)
 	Begin(Context) (*sql.Tx, error)
 	Watch(Context) (iter.Seq[int], error)
+	CopyFrom(ctx Context, rows interface{ Next() bool }) error
+	Lines(ctx Context, lines *bufio.Scanner) error
+	Import(ctx Context, from *json.Decoder) error
+	Feed(ctx Context, to interface{ Send(int) error }) error
+	Report(ctx Context, to *Report) error
+	Relay(ctx Context, from Subscription) error
+	Subscribe(Context) (*Subscription, error)
+	Lease(Context) (Context, error)
+	Pages(Context) (interface{ Next() (int, error) }, error)
+	Session(Context) (struct{ Tx *sql.Tx }, error)
+	Schedule(ctx Context, every interface{ Next(time.Time) time.Time }, node *list.Element) error
 	Harmless(ctx Context, tree *Tree, options ...func(*Tree)) (*sql.NullTime, *Tree, error)
 }
