@@ -105,12 +105,17 @@ func (r *runner) step(ctx context.Context, rec *engine.Record, slot *slot) (step
 		// Not even a shutdown may leave a crash uncounted.
 		step.Decision, step.failure = policy.Lost(context.WithoutCancel(ctx), &state), retry.ErrLost
 	} else {
-		if rec.Suspect && mustRunAlone(rec, policy, state) {
+		left, bounded := policy.Remaining(state)
+		onLast := bounded && left <= 1
+		if rec.Suspect && (onLast || crashedTwice(rec)) {
 			slot.keepApart(longApart)
 		}
 		step.Decision = policy.Step(ctx, &state, func(attemptCtx context.Context) error {
 			if slot.started(); r.isStopping() {
 				return driver.ErrWithdrawn // the shutdown began while it waited for its turn at the dependency
+			}
+			if r.spares(slot.kind, rec, onLast) {
+				return driver.ErrWithdrawn
 			}
 			step.ran, step.failure = true, r.handle(attemptCtx, ctx, slot.kind, rec)
 			if snooze, step.snoozed = Snoozed(step.failure); step.snoozed {
@@ -140,12 +145,25 @@ func (r *runner) handle(ctx, claim context.Context, k *kindSlots, rec *engine.Re
 	return r.handlers.run(ctx, claim, k, rec)
 }
 
-// mustRunAlone reports whether a suspect needs more than a short time apart from
-// the others: this is its last attempt, or it has been in two crashes in a row.
-func mustRunAlone(rec *engine.Record, policy *retry.Policy, state retry.State) bool {
-	left, bounded := policy.Remaining(state)
-	n := len(rec.Errors) // the last is the crash that made it a suspect
-	return bounded && left <= 1 || n >= 2 && rec.Errors[n-2].Message == retry.ErrLost.Error()
+// spares reports whether a task goes to the back of its queue instead of probing a
+// dependency that is down. The tasks that found the outage are at the front, and
+// have the fewest attempts left.
+func (r *runner) spares(k *kindSlots, rec *engine.Record, onLast bool) bool {
+	if k.gate == nil {
+		return false
+	}
+	if onLast && rec.Attempts > 0 && !k.downSince().IsZero() && k.gate.search.passOver(rec.DueAt, r.clock.Now()) {
+		return true
+	}
+	k.gate.search.end()
+	return false
+}
+
+// crashedTwice reports whether a suspect, whose last error is a crash, had another
+// just before.
+func crashedTwice(rec *engine.Record) bool {
+	n := len(rec.Errors)
+	return n >= 2 && rec.Errors[n-2].Message == retry.ErrLost.Error()
 }
 
 // reject fails a task that the engine could not read.

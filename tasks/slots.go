@@ -16,7 +16,8 @@ const (
 	// node starts no other for up to shortApart. Most crashes are no task's fault, and
 	// without that bound the long tasks of a dead node would run one after the other.
 	shortApart = 30 * time.Second
-	// longApart is the bound for a suspect that [mustRunAlone].
+	// longApart is the bound for a suspect that is on its last attempt, or has been in
+	// two crashes in a row.
 	longApart = time.Hour
 	// askAgainAfter keeps a node from spinning on a task that it cannot claim yet,
 	// as when the database's clock is behind its own.
@@ -56,6 +57,8 @@ type gate struct {
 	// The dependency's room does not yet reflect these tasks.
 	starting int // claimed, but not yet admitted
 	planned  int // wanted by the plan that is being made
+
+	search probeSearch
 }
 
 // slot is one claimed task's share of the limits.

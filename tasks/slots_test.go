@@ -181,6 +181,34 @@ func TestSnoozesNeitherHideAnOutageNorDelayItsEnd(t *testing.T) {
 	})
 }
 
+func TestAProbeSparesTasksOnTheirLastAttemptWhileThereAreOthers(t *testing.T) {
+	for name, others := range map[string]int{"with others": 200, "alone": 0} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const first = 15 // their second attempts show that the dependency is down
+				sched, over := tasks.New(tasks.Memory(), newLog().option()), time.Now().Add(3*time.Minute)
+				if others == 0 {
+					over = time.Now().Add(3 * time.Second)
+				}
+				mails := tasks.Register(sched, "mail", func(context.Context, int) error {
+					if time.Sleep(time.Millisecond); time.Now().Before(over) {
+						return errBusy
+					}
+					return nil
+				}, tasks.WithPolicy(retry.New(rules.MaxAttempts(3), backoff.Fixed(2*time.Second)).WithDependency(retry.NewDependency("mail"))))
+				enqueue(t, mails, first)
+				start(t, sched)
+				time.Sleep(2100 * time.Millisecond)
+				enqueue(t, mails, min(others, 20))
+				time.Sleep(2 * time.Second) // the first tasks are due again, ahead of the rest
+				enqueue(t, mails, max(others-20, 0))
+				time.Sleep(time.Until(over) + 10*time.Second)
+				require.Equal(t, first+others, count(t, sched, tasks.Filter{State: tasks.Succeeded}))
+			})
+		})
+	}
+}
+
 func TestAHeldAttemptIsNotCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var pace refuseOnce
