@@ -3,7 +3,6 @@ package feign_test
 import (
 	"io"
 	"net/http"
-	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -18,8 +17,8 @@ func TestEachOfManySlowFailuresIsDrainedForItsOwnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		// The first response's body ends after the time that the request names.
 		base := roundTripper(func(req *http.Request) (*http.Response, error) {
-			takes, err := time.ParseDuration(req.Header.Get("Takes"))
-			if req.Header.Del("Takes"); err != nil {
+			takes, _ := time.ParseDuration(req.Header.Get("Takes"))
+			if req.Header.Del("Takes"); takes == 0 {
 				return &http.Response{StatusCode: http.StatusOK}, nil
 			}
 			body, writer := io.Pipe()
@@ -32,7 +31,7 @@ func TestEachOfManySlowFailuresIsDrainedForItsOwnTime(t *testing.T) {
 			takes := []time.Duration{time.Hour, 50 * time.Millisecond, 350 * time.Millisecond}[i%3]
 			calls.Go(func() {
 				began := time.Now()
-				got, err := try(&http.Client{Transport: transport}, request(t, "GET", "http://127.0.0.1/"+strconv.Itoa(i), nil, "Takes", takes.String()))
+				got, err := try(&http.Client{Transport: transport}, request(t, "GET", "http://127.0.0.1", nil, "Takes", takes.String()))
 				assert.NoError(t, err)
 				assert.Equal(t, http.StatusOK, got.status)
 				if takes == time.Hour {
