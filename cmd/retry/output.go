@@ -73,9 +73,7 @@ func (o *output) begin(surelyLast bool) (_ *os.File, err error) {
 // Write holds p. Once it cannot, it passes everything on to stdout.
 func (o *output) Write(p []byte) (int, error) {
 	if o.holdErr == nil {
-		if o.held.size()+int64(len(p)) > o.limit {
-			o.holdErr = errTooMuchOutput
-		} else if o.holdErr = o.held.append(p); o.holdErr == nil {
+		if o.holdErr = o.hold(p); o.holdErr == nil {
 			return len(p), nil
 		}
 		o.flush(o.stdout)
@@ -87,6 +85,16 @@ func (o *output) Write(p []byte) (int, error) {
 		return 0, o.writeErr
 	}
 	return len(p), nil
+}
+
+func (o *output) hold(p []byte) error {
+	switch {
+	case hasNoReader(o.stdout.Fd()):
+		return errNoReader
+	case o.held.size()+int64(len(p)) > o.limit:
+		return errTooMuchOutput
+	}
+	return o.held.append(p)
 }
 
 // end follows the attempt. An error says why no other may follow.

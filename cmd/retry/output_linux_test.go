@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -60,6 +61,17 @@ func TestACommandWhoseReaderHasLeftIsNotRetried(t *testing.T) {
 		assert.Equal(t, "\n", in.await(t, "count"), text)
 		assert.Empty(t, in.stderr.String(), text)
 	}
+}
+
+func TestNothingIsHeldForAReaderThatHasLeft(t *testing.T) {
+	in := shell(t, "R2/PT0S", "for i in $(seq 3000); do echo line; sleep 0.01; done; echo >finished")
+	r, w := connection(t, 0)
+	require.NoError(t, r.Close())
+	in.Stdout = w
+	assert.Equal(t, "signal: broken pipe", in.ending())
+	assert.NoFileExists(t, filepath.Join(in.Dir, "finished"))
+	assert.Equal(t, "\n", in.await(t, "count"))
+	assert.Empty(t, in.stderr.String())
 }
 
 func TestOutputThatCannotBeHeldIsPassedOnWholeAndOnce(t *testing.T) {

@@ -41,7 +41,7 @@ func hasTerminal() bool {
 func (t *processTree) start(path string, args []string, attr *os.ProcAttr) (*os.Process, error) {
 	attr.Sys = &syscall.SysProcAttr{Setpgid: t.ownGroup}
 	dieWithParent(attr.Sys)
-	t.watchdog.signals() // what the group got until now cannot have reached the command
+	t.watchdog.reset() // what the group got until now cannot have reached the command
 	p, err := os.StartProcess(path, args, attr)
 	if errors.Is(err, syscall.ENOEXEC) {
 		p, err = os.StartProcess("/bin/sh", append([]string{"sh", "--", path}, args[1:]...), attr)
@@ -107,8 +107,7 @@ func (t *processTree) finish() map[syscall.Signal]bool {
 			break
 		}
 	}
-	t.watchdog.watch(0)
-	return t.watchdog.signals()
+	return t.watchdog.reset()
 }
 
 func (t *processTree) close() { t.watchdog.close() }

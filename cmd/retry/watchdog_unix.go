@@ -35,39 +35,57 @@ done
 type watchdog struct {
 	cmd     *exec.Cmd
 	orders  io.WriteCloser
-	reports *bufio.Scanner
+	reports *bufio.Scanner // nil outside the command's group
 	target  int
 	seen    map[syscall.Signal]bool
 }
 
+// startWatchdog starts a watchdog in the command's process group, or apart from
+// all others if the command has its own. Then it gets no signals to report, and
+// nothing waits for its answers.
 func startWatchdog(ownGroup bool) *watchdog {
 	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "watchdog")
-	for _, sig := range forwardedSignals {
-		cmd.Args = append(cmd.Args, strconv.Itoa(int(sig)))
-	}
 	cmd.Env, cmd.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: ownGroup}
-	orders, inErr := cmd.StdinPipe()
-	reports, outErr := cmd.StdoutPipe()
-	if inErr != nil || outErr != nil || cmd.Start() != nil {
+	w := &watchdog{cmd: cmd, seen: map[syscall.Signal]bool{}}
+	if !ownGroup {
+		for _, sig := range forwardedSignals {
+			cmd.Args = append(cmd.Args, strconv.Itoa(int(sig)))
+		}
+		reports, err := cmd.StdoutPipe()
+		if err != nil {
+			return nil
+		}
+		w.reports = bufio.NewScanner(reports)
+	}
+	var err error
+	if w.orders, err = cmd.StdinPipe(); err != nil || cmd.Start() != nil {
 		return nil
 	}
-	return &watchdog{cmd: cmd, orders: orders, reports: bufio.NewScanner(reports), seen: map[syscall.Signal]bool{}}
+	return w
 }
 
-// watch names the process to kill, as kill(2) takes it, or 0 for none.
+// watch names the process to kill, as kill(2) takes it, or 0 for none. It returns
+// with the signals sent so far in w.seen: a shell runs its pending traps before
+// its next command, so they are all reported before its answer.
 func (w *watchdog) watch(target int) {
-	if w != nil {
-		w.target = target
-		w.catchUp()
+	if w == nil {
+		return
+	}
+	w.target = target
+	_, _ = fmt.Fprintln(w.orders, target)
+	for w.reports != nil && w.reports.Scan() && w.reports.Text() != "" {
+		n, _ := strconv.Atoi(w.reports.Text())
+		w.seen[syscall.Signal(n)] = true
 	}
 }
 
-// signals returns the signals that the watchdog got, and forgets them.
-func (w *watchdog) signals() map[syscall.Signal]bool {
+// reset watches no process. It returns the signals that the watchdog got, and
+// forgets them.
+func (w *watchdog) reset() map[syscall.Signal]bool {
 	if w == nil {
 		return nil
 	}
-	w.catchUp()
+	w.watch(0)
 	seen := w.seen
 	w.seen = map[syscall.Signal]bool{}
 	return seen
@@ -78,24 +96,15 @@ func (w *watchdog) got(sig syscall.Signal) bool {
 	if w == nil {
 		return false
 	}
-	w.catchUp()
+	w.watch(w.target)
 	defer delete(w.seen, sig)
 	return w.seen[sig]
 }
 
-// catchUp collects the signals sent so far. A shell runs its pending traps
-// before its next command, so they are all reported before the answer.
-func (w *watchdog) catchUp() {
-	_, _ = fmt.Fprintln(w.orders, w.target)
-	for w.reports.Scan() && w.reports.Text() != "" {
-		n, _ := strconv.Atoi(w.reports.Text())
-		w.seen[syscall.Signal(n)] = true
-	}
-}
-
+// close kills the shell, which may not even have finished starting.
 func (w *watchdog) close() {
 	if w != nil {
-		_ = w.orders.Close()
+		_ = w.cmd.Process.Kill()
 		_ = w.cmd.Wait()
 	}
 }
