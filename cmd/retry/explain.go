@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/retry/retry"
@@ -42,6 +43,8 @@ func explain(args []string) int {
 	switch isCron := resemblesCron.MatchString(text); {
 	case isCron && *svgFile != "":
 		return fail(statusUsage, errors.New("retry: -svg draws a policy, and this is a cron schedule"))
+	case isCron && slices.ContainsFunc(words, isExpandedStar):
+		return fail(statusUsage, errors.New("retry: the shell has put the names of files in the place of *; put the schedule in quotes"))
 	case isCron:
 		return explainCron(text, *from, *rows, *asJSON)
 	case *from != "":
@@ -66,6 +69,12 @@ func explain(args []string) int {
 		return fail(statusFailed, fmt.Errorf("retry: %w", err))
 	}
 	return 0
+}
+
+// isExpandedStar reports whether word is a file's name, and no number of a schedule.
+func isExpandedStar(word string) bool {
+	_, err := os.Lstat(word)
+	return err == nil && strings.Trim(word, "0123456789") != ""
 }
 
 // An explanation is a policy's schedule, ready to be shown.

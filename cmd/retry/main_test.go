@@ -165,6 +165,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"explain 0 0 9 ? * 2-6":  "write MON-FRI",
 		"explain -from x @daily": "-from is \"x\"",
 		"explain -svg f @daily":  "-svg draws a policy",
+		"explain 30 2 . . .":     "put the schedule in quotes",
+		"explain “0 24 * * *”":   `hour "24"`,
 		"explain 5m":             "not a policy",
 		"run":                    "needs a command",
 		"run -policy 5m -- true": "not a policy",

@@ -99,6 +99,7 @@ func TestACommandThatSucceedsLeavesAScriptAsItWas(t *testing.T) {
 		"a child that writes on":       {`mkfifo p; { $R sh -c '{ read x <p; echo c; } & echo a'; echo b; echo >p; } | cat`, "a\nb\nc\n"},
 		"another descriptor":           {`$R sh -c 'echo a >&7' 7>&1`, "a\n"},
 		"a script with no #! line":     {`echo 'echo $1' >s; chmod +x s; $R ./s a; PATH=.:$PATH; $R s b`, "a\nb\n"},
+		"a signal ignored inside":      {`$R sh -c 'trap "" TERM; exec "$@"' sh sh -c 'kill -TERM $$; echo alive'`, "alive\n"},
 		"an ignored hangup":            {`trap '' HUP; $R sh -c 'kill -HUP $$; echo alive'`, "alive\n"},
 	} {
 		inEachShell(t, name, func(t *testing.T, shell string) {

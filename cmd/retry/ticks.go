@@ -11,7 +11,7 @@ import (
 )
 
 // resemblesCron matches how a cron schedule begins, and no policy does.
-var resemblesCron = regexp.MustCompile(`(?i)^[\s\pZ\x{FEFF}"']*(@|(cron|rate)\(|(cron_)?tz\s*=|([*?\d]|h\b)[^\s\pZ]*[\s\pZ]+[^\s\pZ])`)
+var resemblesCron = regexp.MustCompile(`(?i)^[\s\pZ\x{FEFF}"'“‘]*(@|(cron|rate)\(|(cron_)?tz\s*=|([*?\d]|h\b)[^\s\pZ]*[\s\pZ]+[^\s\pZ])`)
 
 // explainCron prints how a schedule is read, and its next n ticks.
 func explainCron(text, from string, n int, asJSON bool) int {

@@ -86,6 +86,7 @@ func TestTextIsTakenAsTyped(t *testing.T) {
 		"  cron_tz = Europe/Berlin\t0, 30   2 * jan MON\r\n",
 		"\uFEFFTZ=Europe/Berlin\u00a00 ,30 2 * Jan mon",
 		`"CRON_TZ=Europe/Berlin 0,30 2 * JAN Mon"`,
+		"“CRON_TZ=Europe/Berlin 0,30 2 * JAN Mon”",
 		"CRON_TZ='Europe/Berlin'\n0,30 2 * JAN Mon\n",
 	} {
 		require.Equal(t, "CRON_TZ=Europe/Berlin 0,30 2 * jan mon", parse(t, text).String())
@@ -129,7 +130,12 @@ func TestErrorsNameTheCauseAndAClearForm(t *testing.T) {
 		"0 0 9 * * ? 2030-2028":          "backwards",
 		"cron(0 12 * * *)":               "has 6 fields",
 		"cron(0 12 * * ? *":              "is missing",
-		"30 2 * * * root":                `day of week "root"`,
+		"30 2 * * * root":                `"root" follows a crontab's five fields`,
+		"30 2 * * * /bin/backup a b c":   `"/bin/backup" follows a crontab's five fields`,
+		"30 2 * * MON # weekly":          `"#" follows a crontab's five fields`,
+		"0 9 * * 1 Europe/Berlin":        "put a zone first",
+		"0 0 9 * * mun":                  "a name such as MON",
+		"0 0 25 * * MON":                 `hour "25"`,
 		"rate(5 minutes)":                "tasks.Every",
 		"@every 5m":                      "tasks.Every",
 		"@reboot":                        "@reboot",

@@ -14,9 +14,11 @@ import (
 const maxText = 1 << 10
 
 var (
-	zonePrefix = regexp.MustCompile(`^(?i:(?:CRON_)?TZ) ?= ?(\S*) ?`)
-	spacedMark = regexp.MustCompile(` ?([,-]) ?`)
-	typography = strings.NewReplacer("\uFEFF", "", "–", "-")
+	zonePrefix  = regexp.MustCompile(`^(?i:(?:CRON_)?TZ) ?= ?(\S*) ?`)
+	spacedMark  = regexp.MustCompile(` ?([,-]) ?`)
+	notAField   = regexp.MustCompile(`^([#/.~$]|[a-z]{4})`)
+	weekdayName = regexp.MustCompile(`^(sun|mon|tue|wed|thu|fri|sat)`)
+	typography  = strings.NewReplacer("\uFEFF", "", "–", "-", "“", `"`, "”", `"`, "‘", "'", "’", "'")
 
 	words = map[string]string{
 		"@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *", "@monthly": "0 0 1 * *", "@weekly": "0 0 * * 0",
@@ -58,11 +60,11 @@ func parse(text string) (*Schedule, error) {
 		return nil, errors.New("the words are @hourly, @daily, @weekly, @monthly and @yearly")
 	}
 	e, err := split(cmp.Or(words[text], text))
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = s.read(e)
 	}
-	if err := s.read(e); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, cmp.Or(checkTrailingText(text), err)
 	}
 	if _, ok := s.nextOnClock(0); !ok {
 		return nil, errors.New("no date matches it, so it would never fire")
@@ -72,6 +74,16 @@ func parse(text string) (*Schedule, error) {
 	}
 	s.text += text
 	return s, nil
+}
+
+// checkTrailingText recognizes a whole line of a crontab, whose command or
+// comment would otherwise be reported as a bad day of week or year.
+func checkTrailingText(text string) error {
+	f := strings.Fields(text)
+	if len(f) <= 5 || !notAField.MatchString(f[5]) || weekdayName.MatchString(f[5]) {
+		return nil
+	}
+	return fmt.Errorf("%q follows a crontab's five fields; leave out a user, command or comment, and put a zone first, as in CRON_TZ=Europe/Berlin", f[5])
 }
 
 // unquote removes the quotes that an environment file leaves around a value.
