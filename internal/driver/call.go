@@ -76,6 +76,10 @@ const (
 // Begin returns a call that has made no attempt.
 func Begin(p *Policy, options Options) Call { return Call{policy: p, options: options} }
 
+// Init is [Begin] in place, for a zero Call that is a field: assigning one copies
+// it, which shows in the time of a call that succeeds at once.
+func (c *Call) Init(p *Policy, options Options) { c.policy, c.options = p, options }
+
 // Start begins an attempt, after waiting for its turn under a dependency's known
 // limits. If ok, the driver makes the attempt under actx, and calls cancel once
 // it is over, which may be after Finish. If not, ctx has ended or the attempt is

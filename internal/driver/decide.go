@@ -68,7 +68,8 @@ func (c *Call) finish(ctx context.Context, err error, verdict Verdict) {
 		if dep := c.Dependency(); c.policy.Budget != nil || dep != nil && !dep.Ignores(&c.ticket) {
 			c.answered()
 		}
-		c.stage, c.last = idle, Decision{Outcome: attempt.Succeeded}
+		c.last = Decision{} // a literal with a field is built aside, and copying it stalls
+		c.stage, c.last.Outcome = idle, attempt.Succeeded
 	case c.stage == idle || c.stage == held && ctx.Err() != nil:
 		c.last = c.interrupted(ctx)
 	case c.stage == held && c.durable:
