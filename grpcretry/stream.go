@@ -31,7 +31,7 @@ func (i *interceptor) stream(ctx context.Context, desc *grpc.StreamDesc, cc *grp
 		// stream.timed applies the timeout instead.
 		policy = policy.WithAttemptTimeout(0)
 	}
-	s.call.Call = driver.Begin(driver.Of(policy), i.driverOptions(cc))
+	s.call.Init(driver.Of(policy), i.driverOptions(cc))
 
 	s.recvMu.Lock()
 	defer s.recvMu.Unlock()

@@ -13,13 +13,15 @@ import (
 )
 
 func (i *interceptor) unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	var c call // filled in place, as copying it would cost more than all the rest
+	// These are filled in place, as copying them would be a third of a success's cost.
+	var c call
+	var rpc unaryRPC
+	rpc.method, rpc.req, rpc.cc, rpc.invoker = method, req, cc, invoker
 	c.method, c.policy = method, i.policy
 	c.read(opts)
-	c.Call = driver.Begin(driver.Of(c.policy), i.driverOptions(cc))
+	c.Init(driver.Of(c.policy), i.driverOptions(cc))
 	defer c.Abandon()
 
-	rpc := unaryRPC{method, req, cc, invoker}
 	for {
 		var r result
 		if actx, cancel, ok := c.Start(ctx); ok {

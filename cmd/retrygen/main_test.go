@@ -166,7 +166,7 @@ func TestGoInstallAcceptsTheModule(t *testing.T) {
 
 // BenchmarkGenerate times the whole command, with the go command's cache warm.
 func BenchmarkGenerate(b *testing.B) {
-	for _, methods := range []int{12, 1200, 12_000} {
+	for _, methods := range []int{12, 300, 1200} {
 		b.Run(fmt.Sprintf("methods=%d", methods), func(b *testing.B) {
 			inModule(b)
 			var iface, types strings.Builder
