@@ -108,7 +108,8 @@ func Example_reconnect() {
 	// Output: 1s 2s 1s 2s credentials revoked
 }
 
-// sendAll returns each item's error, or nil. So does send, for its batch.
+// sendAll returns one error for each item, nil if it succeeded. send must do the
+// same for the batch that it is given.
 func sendAll[T any](ctx context.Context, policy *retry.Policy, items []T, send func(context.Context, []T) []error) []error {
 	errs, settled := make([]error, len(items)), make([]bool, len(items))
 	err := policy.Do(ctx, func(ctx context.Context) error {

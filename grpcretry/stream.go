@@ -235,6 +235,11 @@ func (s *stream) RecvMsg(m any) error {
 		s.end(nil)
 	case err != nil:
 		s.end(err)
+		// An outer policy must not repeat an upload that may have been applied. A
+		// server's stream stays unmarked, so that a loop can reconnect it.
+		if st := statusIn(err); !s.desc.ServerStreams && st != nil && !isRefusal(st.Code()) && !s.call.repeatable() {
+			return &failedCallError{s.call.markUnsafe(err), st}
+		}
 	}
 	return err
 }

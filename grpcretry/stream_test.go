@@ -144,15 +144,31 @@ func TestAnyStreamIsRetriedUntilItOpens(t *testing.T) {
 	}
 }
 
-func TestAClientStreamIsNotReplayed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := serve(t, fail(errDown), echo)
-		stream, err := s.dial(t, streams(policy)).NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true}, put)
-		require.NoError(t, err)
-		require.NoError(t, stream.SendMsg(wrapperspb.String("hello")))
-		assert.ErrorIs(t, stream.RecvMsg(new(wrapperspb.StringValue)), errDown)
-		assert.EqualValues(t, 1, s.requests.Load())
-	})
+func TestAClientStreamIsRepeatedOnlyByAnOuterPolicyAndOnlyIfThatIsSafe(t *testing.T) {
+	for name, c := range map[string]struct {
+		method   string
+		err      error
+		requests int32
+	}{
+		"idempotent":          {put, errDown, 3},
+		"undeclared":          {charge, errDown, 1},
+		"undeclared, refused": {charge, errNotThere, 3},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			s := serve(t, fail(c.err))
+			conn := s.dial(t, streams(policy))
+			err := policy.Do(t.Context(), func(ctx context.Context) error {
+				stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, c.method)
+				require.NoError(t, err)
+				require.NoError(t, stream.SendMsg(wrapperspb.String("hello")))
+				err = stream.RecvMsg(new(wrapperspb.StringValue))
+				assert.ErrorIs(t, status.Convert(err).Err(), c.err)
+				return err
+			})
+			assert.Equal(t, c.requests == 1, errors.Is(err, grpcretry.ErrUnsafeToResend))
+			assert.Equal(t, c.requests, s.requests.Load())
+		})
+	}
 }
 
 func TestAStreamCanBeReadBeforeItsRequestIsSent(t *testing.T) {
