@@ -76,12 +76,12 @@ func (c *call) send(req *http.Request, out *outcome) {
 	}
 	switch {
 	case c.method != nil && tracked:
-		client, tracker := c.method.config.client, &exchange.Tracker{Base: base}
+		client, tracker := c.method.config.client, &exchange.Tracker{Base: base, History: &c.settings.traces}
 		client.Transport = tracker
 		out.resp, out.err = c.sendThrough(&client, req) //nolint:bodyclose // accept takes it over
 		out.fate = tracker.Fate
 	case tracked:
-		tracker := exchange.Tracker{Base: base}
+		tracker := exchange.Tracker{Base: base, History: &c.settings.traces}
 		out.resp, out.err = tracker.RoundTrip(req) //nolint:bodyclose // as above
 		out.fate = tracker.Fate
 	case c.method != nil:

@@ -143,6 +143,30 @@ func TestPostThatMiddlewareSentOutOfSightIsPermanent(t *testing.T) {
 	}
 }
 
+func TestRefusalWithoutABodyIsTrustedOnceTheBaseHasAlwaysReported(t *testing.T) {
+	s := serve(t, http1, ok)
+	client := &http.Client{Transport: &feign.Transport{Base: roundTripper(func(req *http.Request) (*http.Response, error) {
+		switch req.URL.Path {
+		case "/refused":
+			return nil, errors.New("the breaker is open")
+		case "/hidden":
+			req = req.WithContext(t.Context())
+		}
+		return s.Client().Transport.RoundTrip(req)
+	})}}
+	refusalIsPermanent := func() bool {
+		_, err := try(client, request(t, "POST", s.URL+"/refused", nil))
+		require.Error(t, err)
+		return retry.IsPermanent(err)
+	}
+	assert.True(t, refusalIsPermanent(), "nothing is known of the base")
+	do(t, client, request(t, "POST", s.URL, nil))
+	assert.False(t, refusalIsPermanent())
+	do(t, client, request(t, "POST", s.URL+"/hidden", nil))
+	do(t, client, request(t, "POST", s.URL, nil))
+	assert.True(t, refusalIsPermanent(), "it has once sent out of sight")
+}
+
 func TestPostThatARegisteredProtocolFailsIsPermanent(t *testing.T) {
 	base := &http.Transport{}
 	base.RegisterProtocol("quic", roundTripper(func(*http.Request) (*http.Response, error) { return nil, errors.New("H3_INTERNAL_ERROR") }))

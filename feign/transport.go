@@ -56,6 +56,7 @@ type Transport struct {
 	DisableProtection bool
 
 	origins  health.Table[origin]
+	traces   exchange.TraceHistory
 	watchdog watchdog
 }
 

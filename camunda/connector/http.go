@@ -55,6 +55,7 @@ type httpConnector struct {
 	allowed         map[string]bool
 	credentials     map[string][]func(*http.Request) error
 	client          http.Client
+	traces          exchange.TraceHistory
 	timeout         time.Duration
 	maxResponseSize int64
 	topicOptions    []camunda.TopicOption
@@ -77,7 +78,7 @@ func (c *httpConnector) call(ctx context.Context, in httpInput) (httpOutput, err
 	}
 	client := c.client
 	client.CheckRedirect = g.redirect
-	tracker := &exchange.Tracker{Base: client.Transport}
+	tracker := &exchange.Tracker{Base: client.Transport, History: &c.traces}
 	if !exchange.Repeatable(req) {
 		if err := Task(ctx).AtMostOnce(ctx); err != nil {
 			return httpOutput{}, err

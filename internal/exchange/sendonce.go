@@ -33,9 +33,9 @@ func HasBody(req *http.Request) bool { return req.Body != nil && req.Body != htt
 
 // sendOnce sends req so that a server takes it once at most. With an error,
 // unsent says that none did.
-func sendOnce(base http.RoundTripper, req *http.Request) (resp *http.Response, unsent bool, err error) {
+func sendOnce(base http.RoundTripper, history *TraceHistory, req *http.Request) (resp *http.Response, unsent bool, err error) {
 	s := newSending(base, req, req.Body)
-	resp, unsent, err = s.run()
+	resp, unsent, err = s.run(history)
 	// net/http could not make its own safe resend, after a GOAWAY say, so it is
 	// made here, once. Any more are up to the policy.
 	if unsent && s.cannotResend && s.connected.Load() && isConnectionFailure(err) {
@@ -46,7 +46,7 @@ func sendOnce(base http.RoundTripper, req *http.Request) (resp *http.Response, u
 				return nil, true, err
 			}
 		}
-		return newSending(base, req, body).run()
+		return newSending(base, req, body).run(history)
 	}
 	return resp, unsent, err
 }
@@ -96,8 +96,9 @@ func newSending(base http.RoundTripper, req *http.Request, body io.ReadCloser) *
 	return s
 }
 
-func (s *sending) run() (resp *http.Response, unsent bool, err error) {
+func (s *sending) run(history *TraceHistory) (resp *http.Response, unsent bool, err error) {
 	resp, err = Send(s.base, &s.req)
+	history.record(s.traced.Load() || s.connected.Load(), err == nil)
 	if err != nil {
 		if s.cancel != nil {
 			s.cancel(nil)
@@ -105,7 +106,7 @@ func (s *sending) run() (resp *http.Response, unsent bool, err error) {
 		if s.stopped.Load() {
 			return nil, false, errStreamEnded
 		}
-		return nil, s.unsent(err), err
+		return nil, s.unsent(err, history), err
 	}
 	if resp.Request == nil || resp.Request == &s.req {
 		resp.Request = s.original
@@ -119,7 +120,7 @@ func (s *sending) run() (resp *http.Response, unsent bool, err error) {
 // unsent reports whether there is proof that no server took the request, which
 // has failed with err. An empty trace alone is none: the base may not report to
 // httptrace, or may have replaced the request's context.
-func (s *sending) unsent(err error) bool {
+func (s *sending) unsent(err error, history *TraceHistory) bool {
 	connected := s.connected.Load()
 	switch {
 	case !connected && (s.traced.Load() || isDialError(err) || isInvalidRequest(err) || isTracedWrapper(s.base)):
@@ -127,7 +128,7 @@ func (s *sending) unsent(err error) bool {
 	case isRefusedStream(err):
 		return !s.answered.Load()
 	case s.body.ReadCloser == nil:
-		return false
+		return !connected && history.alwaysTraced()
 	}
 	// An unread body is proof, unless a server has the headers and may act on them alone.
 	headersAhead := s.streamOpen.Load() || connected && s.original.Header.Get("Expect") != ""

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"sync/atomic"
 )
 
 // Fate is what became of a request that failed.
@@ -41,12 +42,33 @@ func isDialError(err error) bool {
 	return errors.As(err, &op) && op.Op == "dial"
 }
 
+// A TraceHistory remembers whether a base transport reports to httptrace. Its
+// zero value is ready, and it is safe for concurrent use.
+type TraceHistory struct {
+	traced   atomic.Bool // some request has been
+	untraced atomic.Bool // some request has been answered without that
+}
+
+func (h *TraceHistory) record(traced, answered bool) {
+	switch {
+	case traced && !h.traced.Load():
+		h.traced.Store(true)
+	case !traced && answered && !h.untraced.Load():
+		h.untraced.Store(true)
+	}
+}
+
+// alwaysTraced reports whether the base has been seen to report, and never seen not to.
+func (h *TraceHistory) alwaysTraced() bool { return h.traced.Load() && !h.untraced.Load() }
+
 // A Tracker is the transport for one attempt at a request that must not be
 // applied twice, over all its redirects. It learns the request's fate, and
 // keeps net/http from resending it where that is not safe.
 type Tracker struct {
 	// Base sends each hop.
 	Base http.RoundTripper
+	// History is shared by all the requests that go through Base.
+	History *TraceHistory
 	// Fate is what became of the request, should the attempt fail.
 	Fate Fate
 
@@ -58,7 +80,7 @@ func (t *Tracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.method == "" {
 		t.method = req.Method
 	}
-	resp, unsent, err := sendOnce(t.Base, req)
+	resp, unsent, err := sendOnce(t.Base, t.History, req)
 	switch {
 	case resp == nil && unsent && req.Response == nil:
 		t.Fate = Untouched
