@@ -4,18 +4,13 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/retry/retry/attempt"
 	"github.com/retry/retry/internal/exchange"
 	"github.com/retry/retry/internal/hedging"
 )
 
 // mayHedge reports whether copies of req may be under way at once.
 func (c *call) mayHedge(req *http.Request) bool {
-	if c.settings.Hedge == nil || c.isRisky(req) || c.replay != nil || req.Trailer != nil || req.Header.Get("Upgrade") != "" {
-		return false
-	}
-	dependency := c.loop.Dependency()
-	return dependency == nil || dependency.Status().Health == attempt.Healthy
+	return c.settings.Hedge != nil && !c.isRisky(req) && c.replay == nil && req.Trailer == nil && req.Header.Get("Upgrade") == ""
 }
 
 // sendHedged is like send, but sends copies of a request that is slow to be answered.
