@@ -92,6 +92,18 @@ func TestUntilReturnsTheLastValueWithAnyError(t *testing.T) {
 	assert.Equal(t, errFatal, err)
 }
 
+func TestUntilEndsAsItsRuleSays(t *testing.T) {
+	for want, rule := range map[int]rules.Rule{
+		3:  rules.MaxAttempts(50).And(rules.MaxAttemptsOn(rules.ErrorIn(retry.ErrNotReady), 3)),
+		4:  rules.ErrorIn(errBusy).And(rules.Func("early", func(f attempt.Failure) bool { return f.Number < 4 })),
+		99: rules.MaxAttemptsOn(rules.ErrorIn(errBusy), 3),
+	} {
+		n := 0
+		polls, _ := retry.Until(t.Context(), retry.New(rule, backoff.None()), func(context.Context) (int, error) { n++; return n, nil }, func(n int) bool { return n == 99 })
+		assert.Equal(t, want, polls, rule.String())
+	}
+}
+
 func TestADefaultFilterMakesNoFilterBeAskedTwice(t *testing.T) {
 	asked := 0
 	named := rules.If(func(error) bool { asked++; return true })

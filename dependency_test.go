@@ -110,7 +110,7 @@ func TestAnOutageOfTimeoutsEndsInAnOverloadThatPasses(t *testing.T) {
 		for range 20 {
 			_ = policy.Do(t.Context(), failing(os.ErrDeadlineExceeded))
 		}
-		time.Sleep(time.Minute)
+		time.Sleep(5 * time.Second)
 		for range 50 {
 			require.NoError(t, policy.Do(t.Context(), failing(nil)))
 		}
@@ -131,7 +131,7 @@ func TestAttemptsThatNeverEndDoNotHoldTheRestForEver(t *testing.T) {
 		for range 20 {
 			_ = policy.Do(t.Context(), failing(os.ErrDeadlineExceeded))
 		}
-		time.Sleep(time.Minute)
+		time.Sleep(5 * time.Second)
 		require.NoError(t, policy.Do(t.Context(), failing(nil)))
 		for range 10 {
 			policy.DoAsync(t.Context(), func(ctx context.Context) error { <-ctx.Done(); return nil })
@@ -282,7 +282,7 @@ func TestACallInsideAnAttemptSharesItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dep := downDependency(t, retry.MaxInFlight(1))
 		policy := once.WithDependency(dep)
-		time.Sleep(time.Minute)
+		time.Sleep(5 * time.Second)
 		d := policy.Step(t.Context(), new(retry.State), func(ctx context.Context) error { return policy.Do(ctx, failing(nil)) })
 		require.NoError(t, d.Err)
 		assert.Equal(t, attempt.Healthy, dep.Status().Health)

@@ -16,7 +16,8 @@ var (
 	// ErrOverBudget is found in the error of a call that its [Budget] stopped.
 	ErrOverBudget = errors.New("retry: over budget")
 	// ErrHeld is found in the error of a call that sent nothing, because its
-	// [Dependency] held every attempt.
+	// [Dependency] held every attempt. Like any error, it passes up to the calls
+	// around that one, which may have done other things.
 	ErrHeld = health.ErrHeld
 	// ErrNotReady is the error of an attempt whose value [Until] did not accept.
 	ErrNotReady = errors.New("retry: the value is not ready")

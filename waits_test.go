@@ -31,6 +31,22 @@ func TestAWaitPastTheDeadlineIsNotBegun(t *testing.T) {
 	}
 }
 
+func TestAnInnerPolicyThatSawTheAttemptTimeoutComingHasTimedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner, calls := retry.New(rules.Always(), backoff.Fixed(400*time.Millisecond)), 0
+		nested := func(ctx context.Context) error {
+			return inner.Do(ctx, func(context.Context) error { calls++; return errBusy })
+		}
+		_ = retry.Default().WithAttemptTimeout(time.Second).Do(t.Context(), nested)
+		assert.Equal(t, 9, calls)
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_ = retry.Default().WithAttemptTimeout(time.Hour).Do(ctx, nested)
+		assert.Equal(t, 9+3, calls, "the call's own deadline is no reason to start over")
+	})
+}
+
 func TestADeadlineDoesNotBoundAWaitElsewhere(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

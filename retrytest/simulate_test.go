@@ -81,6 +81,12 @@ func TestASimulationKeepsToMaxInFlight(t *testing.T) {
 	assert.InDelta(t, 100, r.Timeline[2].Attempts, 10, "two at a time, of 20 ms each")
 }
 
+func TestQuietSecondsAreNoRecovery(t *testing.T) {
+	w := weather.Named("outage")
+	w.Normal.Rate, w.Normal.Fail = 0.1, 1
+	assert.False(t, retrytest.Simulate(retry.Default(), w).Recovered)
+}
+
 func TestASenselessWeatherPanics(t *testing.T) {
 	w := weather.Named("half")
 	w.Trouble.Fail = 50

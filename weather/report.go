@@ -17,7 +17,8 @@ type Report struct {
 	// After is the share served of the calls in the ten seconds that followed.
 	After float64
 	// Recovery is the time from the trouble's end until nine in ten calls were
-	// served again in every second. It means nothing unless Recovered.
+	// served again in every second. It means nothing unless Recovered, which also
+	// needs a call that was served.
 	Recovery  time.Duration
 	Recovered bool
 	// Attempts and Held count what all calls sent, and what a dependency held.

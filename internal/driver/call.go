@@ -51,10 +51,11 @@ type Call struct {
 	progress Progress
 
 	last      Decision
-	extension time.Duration // the hinted waits so far
-	lastErr   error         // of the last attempt that ran, or else of the last that was held
-	lastHint  time.Duration // of lastErr
-	ran       bool          // whether any attempt has run
+	extension time.Duration       // the hinted waits so far
+	lastErr   error               // of the last attempt that ran, or else of the last that was held
+	lastHint  time.Duration       // of lastErr
+	ran       bool                // whether any attempt has run
+	counters  ruletree.CounterSet // those that lastErr matched
 	history   health.History
 
 	// These describe the attempt between Start and Finish.

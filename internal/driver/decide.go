@@ -15,6 +15,8 @@ import (
 // type and imports this package.
 var GaveUp func(outcome attempt.Outcome, attempts int, last, ctxErr, cause error) error
 
+var errNoTime = Mark(context.DeadlineExceeded, Marks{noTime: true})
+
 // A Verdict is what a driver knows of a failure that its error does not say. It
 // binds this call alone, and no policy around it. Verdicts combine with |.
 type Verdict uint8
@@ -29,8 +31,10 @@ const (
 	// Free means that the retry puts no load on a failing dependency, as after a
 	// refused token, and spends none of the policy's budget.
 	Free
-	// unfiltered means that the attempt has no error of its own for filters to see.
+	// unfiltered means that only the limits apply.
 	unfiltered
+	// noError means that the attempt was held or lost, and has no error of its own.
+	noError
 
 	// ByPolicy leaves everything to the policy.
 	ByPolicy Verdict = 0
@@ -84,13 +88,14 @@ func (c *Call) finish(ctx context.Context, err error, verdict Verdict) {
 // counted finishes an attempt that counts.
 func (c *Call) counted(ctx context.Context, err error, verdict Verdict) {
 	var f attempt.Failure
+	earlier, ran := c.lastErr, c.ran
 	c.record(&f, err)
 	d := &c.last
 	*d = Decision{Outcome: attempt.Succeeded, Held: c.stage == held}
 	var change *listeners.Change
 	switch poll, isPoll := err.(*pending); { //nolint:errorlint // one that is deeper belongs to another call
 	case d.Held:
-		c.decide(ctx, &f, Marks{Hint: c.lastHint}, unfiltered)
+		c.decide(ctx, &f, Marks{Hint: c.lastHint}, unfiltered|noError)
 	case err == nil:
 		change = c.answered()
 	case isPoll:
@@ -99,6 +104,11 @@ func (c *Call) counted(ctx context.Context, err error, verdict Verdict) {
 		c.decide(ctx, &f, Marks{}, unfiltered)
 	default:
 		marks := MarksOf(err)
+		if marks.held && c.durable {
+			verdict |= unfiltered // no filter expects it, and the work must not be lost
+		} else if marks.held && ran && !marks.Stops() {
+			f.Err, c.lastErr = earlier, earlier // ErrHeld would say that this call sent nothing
+		}
 		c.decide(ctx, &f, marks, verdict)
 		if c.Dependency() != nil {
 			change = c.report(c.evidence(ctx, marks, verdict, d.Retryable))
@@ -153,12 +163,12 @@ func (c *Call) decide(ctx context.Context, f *attempt.Failure, marks Marks, verd
 	switch {
 	case marks.Stops(), verdict&Final != 0, !allowed && !d.Retryable, c.options.MaxHint != 0 && marks.Hint > c.options.MaxHint:
 		return
-	case !c.durable && verdict&unfiltered == 0 && p.Nested != (ruletree.Rule{}) && p.Nested.Eval(f, ruletree.Setting{}).Matches():
+	case !c.durable && verdict&unfiltered == 0 && p.Nested != (ruletree.Rule{}) && c.innerGaveUp(ctx, f, marks):
 		return
 	case !allowed:
 		d.Outcome = attempt.Exhausted
 	case f.Delay > 0 && f.Delay >= timeLeft && timeLeft != durations.Max:
-		d.Outcome, deadline = attempt.Exhausted, context.DeadlineExceeded
+		d.Outcome, deadline = attempt.Exhausted, errNoTime
 	case p.Budget != nil && !c.durable && verdict&(Free|unfiltered) == 0 && !p.Budget.Spend(p.Now()):
 		d.Outcome = attempt.OverBudget
 	default:
@@ -166,40 +176,6 @@ func (c *Call) decide(ctx context.Context, f *attempt.Failure, marks Marks, verd
 		return
 	}
 	d.Err = GaveUp(d.Outcome, f.Number, f.Err, deadline, nil)
-}
-
-// applyRule reports whether the rule allows a retry after f, and whether it
-// would with every limit lifted.
-func (c *Call) applyRule(f *attempt.Failure, hint time.Duration, verdict Verdict) (allowed, retryable bool) {
-	p, s := c.policy, &c.progress
-	if hint > 0 && c.options.MaxHint != 0 {
-		c.extension = durations.Add(c.extension, f.Delay)
-	}
-	setting := ruletree.Setting{Extension: c.extension, Counters: p.counters}
-	if verdict&unfiltered == 0 {
-		if p.counters != nil {
-			setting.Reached = p.counters.Count(&s.Counts, f)
-		}
-		setting.Default = c.options.Filter
-		result := p.Rule.Eval(f, setting)
-		allowed, retryable = result.Matches(), result.Lifted()
-	} else {
-		rule := p.limits
-		if !rule.Bounded() {
-			// Whatever else could end the call must, or it would never end.
-			if p.counters != nil {
-				setting.Reached = p.counters.Count(&s.Counts, nil)
-			}
-			if c.stage == held && p.Rule.HasFunc() {
-				rule = p.Rule
-			}
-		}
-		allowed, retryable = rule.Eval(f, setting).Matches(), true
-	}
-	if s.Resumed {
-		allowed = retryable && s.Remaining > 0
-	}
-	return allowed, retryable
 }
 
 // postponed answers a held attempt of a durable call, which counts for nothing.

@@ -18,6 +18,8 @@ func (c *Call) evidence(ctx context.Context, marks Marks, verdict Verdict, retry
 		return health.TimedOut
 	case ctx.Err() != nil:
 		return health.NoEvidence
+	case marks.held:
+		return health.Failed
 	case !retryable:
 		return health.Answered
 	case marks.Timeout:

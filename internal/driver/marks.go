@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/retry/retry/internal/durations"
+	"github.com/retry/retry/internal/health"
 	"github.com/retry/retry/internal/textmark"
 )
 
@@ -19,6 +20,9 @@ type Marks struct {
 	Timeout bool
 	// Hint is the least wait before a retry.
 	Hint time.Duration
+
+	held   bool // an inner call sent nothing
+	noTime bool // an inner call gave up early, as its deadline left no time to wait
 }
 
 // Stops reports whether no policy may retry the error.
@@ -60,7 +64,7 @@ func (m *Marks) collect(err error) {
 		}
 		switch e := err.(type) { //nolint:errorlint // this is the walk
 		case *marked:
-			*m = Marks{m.Permanent || e.Permanent, m.Unsafe || e.Unsafe, m.Timeout || e.Timeout, max(m.Hint, e.Hint)}
+			*m = Marks{m.Permanent || e.Permanent, m.Unsafe || e.Unsafe, m.Timeout || e.Timeout, max(m.Hint, e.Hint), m.held, m.noTime || e.noTime}
 			err = e.err
 		case interface{ Unwrap() error }:
 			err = e.Unwrap()
@@ -70,6 +74,7 @@ func (m *Marks) collect(err error) {
 			}
 			return
 		default:
+			m.held = m.held || err == health.ErrHeld //nolint:errorlint // this is the walk
 			m.Unsafe = m.Unsafe || textmark.IsUnsafeTimeout(err)
 			return
 		}

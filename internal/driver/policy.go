@@ -44,11 +44,12 @@ type onFailure struct {
 	TimeoutGiven bool
 
 	// Prepare derives these.
-	limits      ruletree.Rule // Rule without its filters
-	counters    *ruletree.Counters
-	timed       bool // whether anything reads the elapsed time
-	showsErrors bool
-	quiet       bool // whether a first-try success needs nothing done
+	limits         ruletree.Rule // Rule without its filters
+	limitsAndFuncs ruletree.Rule // Rule without the filters that name errors
+	counters       *ruletree.Counters
+	timed          bool // whether anything reads the elapsed time
+	showsErrors    bool
+	quiet          bool // whether a first-try success needs nothing done
 }
 
 // A Holder is a Policy that no user can reach. retry.Policy embeds it.
@@ -67,7 +68,7 @@ func DependencyOf(p interface{ policy() *Policy }) *health.Dependency { return O
 
 // Prepare must follow each change to p.
 func (p *Policy) Prepare() {
-	p.limits, p.counters = p.Rule.Limits(), p.Rule.Counters()
+	p.limits, p.limitsAndFuncs, p.counters = p.Rule.Limits(), p.Rule.LimitsAndFuncs(), p.Rule.Counters()
 	p.timed = p.Rule.ReadsTime() || p.Backoff.Needs()&waittree.Failure != 0 || p.listeners != nil || p.ResetAfter > 0
 	p.showsErrors = p.listeners != nil || p.Backoff.Needs()&waittree.Failure != 0 || p.Rule.CallsUser()
 	p.quiet = p.Made && *p == Policy{onFailure: p.onFailure}

@@ -29,7 +29,7 @@ func (p *Policy) Step(ctx context.Context, from Progress, op func(context.Contex
 func (p *Policy) Lost(ctx context.Context, from Progress, err error) (Progress, Decision) {
 	unwatched := *p
 	unwatched.Dependency, unwatched.ResetAfter = nil, 0
-	return unwatched.step(ctx, from, func(context.Context) error { return err }, unfiltered)
+	return unwatched.step(ctx, from, func(context.Context) error { return err }, unfiltered|noError)
 }
 
 func (p *Policy) step(ctx context.Context, from Progress, op func(context.Context) error, verdict Verdict) (Progress, Decision) {

@@ -102,6 +102,9 @@ func (d *Dependency) Admit(ctx context.Context, clock Clock, mode Mode, h Histor
 
 // check returns the hold on an attempt, if there is one, and counts it.
 func (d *Dependency) check(now time.Time, mode Mode, h History) Hold {
+	if d.health != attempt.Healthy && mode != HoldWork && d.inFlight == 0 && now.Sub(d.lastEnd) >= staleAfter {
+		d.stale = true
+	}
 	wait := d.wait(now, mode, h)
 	if wait == 0 {
 		return Hold{}
@@ -115,7 +118,7 @@ func (d *Dependency) check(now time.Time, mode Mode, h History) Hold {
 func (d *Dependency) wait(now time.Time, mode Mode, h History) time.Duration {
 	isRetry, lone := h.failures > 0, d.lone >= loneRetries
 	switch {
-	case mode == HoldRetries && !isRetry:
+	case mode == HoldRetries && !isRetry, d.stale && mode != HoldWork:
 		return 0
 	case d.health == attempt.Down && h.failures >= d.breaker.run.failures:
 		return 0 // a call is never held for failures that are all its own
@@ -148,6 +151,8 @@ func (d *Dependency) sendWatched(clock Clock, mode Mode, h History, t *Ticket) H
 		if d.lone++; t.number != h.last+1 {
 			d.lone = 0
 		}
+	} else if d.breaker.run.ended > 0 {
+		d.breaker.run.arrivals++
 	}
 	if d.health == attempt.Overloaded {
 		d.limiter.send(now)

@@ -36,6 +36,11 @@ type run struct {
 	first, last                   uint64 // their lowest and highest numbers
 	ended                         int
 	failures, timeouts, throttles int
+	// suspected is the number of the latest attempt sent when the run was one short
+	// of tripping, and confirmed says whether a later one has failed.
+	suspected uint64
+	confirmed bool
+	arrivals  int // first attempts sent since the run began
 }
 
 func (r *run) add(number uint64, e Evidence, now time.Time) {
@@ -53,6 +58,7 @@ func (r *run) add(number uint64, e Evidence, now time.Time) {
 	default:
 	}
 	r.failures++
+	r.confirmed = r.confirmed || r.suspected > 0 && number > r.suspected
 }
 
 // mayBeQueued reports whether the dependency may still have the work of the run
@@ -72,19 +78,26 @@ type breaker struct {
 	answers   int // since then
 }
 
-func (b *breaker) observe(number uint64, e Evidence, now time.Time) {
+func (b *breaker) observe(number, sent uint64, e Evidence, now time.Time) {
 	switch {
 	case e == Answered:
 		b.newestAnswer, b.run = max(b.newestAnswer, number), run{}
 		b.answers++
 	case number > b.newestAnswer && (e != NoEvidence || b.run.ended > 0):
 		b.run.add(number, e, now)
+		if b.run.suspected == 0 && (b.run.failures+1)>>b.blips >= tripFailures {
+			b.run.suspected = sent
+		}
 	}
 }
 
 func (b *breaker) tripped(now time.Time) bool {
 	r := &b.run
 	return r.failures>>b.blips >= tripFailures &&
+		// One wave of failures, as when connections are reset, is over before anything
+		// could be held. But if calls keep coming and time out, waiting to see one more
+		// do so would double the queue.
+		(r.confirmed || r.mayBeQueued() && r.arrivals >= tripFailures/2) &&
 		// In a burst, the few quick failures all arrive before the many slow
 		// successes, so most of the attempts sent meanwhile must have ended.
 		4*uint64(r.ended) >= 3*(r.last-r.first+1) &&

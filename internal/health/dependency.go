@@ -8,7 +8,7 @@
 //   - A budget holds retries once they fail more often than anything succeeds.
 //
 // Attempts are numbered as they are sent. Results arrive in another order, since
-// a refusal is quick and a timeout slow, and the numbers keep an old result from
+// a refusal is quick and a timeout slow, and the numbers keep an old failure from
 // passing for news.
 package health
 
@@ -32,6 +32,9 @@ const (
 	// loneRetries is how many retries in a row must follow their own call's last
 	// attempt, with none between, to show that there is only one caller.
 	loneRetries = 10
+	// staleAfter with no attempt, what is known of an outage holds no call until it
+	// has been seen again.
+	staleAfter = 30 * time.Second
 )
 
 // A Clock tells the time. A Dependency reads it only for a sample of the attempts, until one fails.
@@ -52,8 +55,10 @@ type Dependency struct {
 	health   attempt.Health
 	since    time.Time
 	held     uint64
-	inFlight int // attempts admitted while watching
-	lone     int // see loneRetries
+	inFlight int       // attempts admitted while watching
+	lone     int       // see loneRetries
+	lastEnd  time.Time // of an attempt
+	stale    bool      // see staleAfter
 	breaker  breaker
 	timeouts timeouts
 	limiter  limiter // while overloaded

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 )
 
 // Limits are those that a dependency is known to have. Zero fields mean none.
@@ -50,6 +51,13 @@ func (d *Dependency) awaitTurn(ctx context.Context, clock Clock, mode Mode, h Hi
 			return hold
 		}
 	}
+	if deadline, ok := ctx.Deadline(); ok {
+		// In a long queue every turn would come just before its deadline, and be wasted.
+		needed := min(time.Duration(2*d.usual.latency.load()*float64(time.Second)), time.Until(deadline)/2)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-needed))
+		defer cancel()
+	}
 	if err := d.known.acquire(ctx, t, outer); err != nil {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -92,10 +100,16 @@ func (t *Ticket) releaseSlot() {
 	if t.slot == nil {
 		return
 	}
-	select {
-	case t.loan <- struct{}{}: // a context that outlives the attempt has nothing to borrow
-	default:
-	}
-	<-t.slot
+	slot, loan := t.slot, t.loan
 	t.slot = nil
+	// Taking the loan back leaves nothing to borrow for a context that lives on.
+	select {
+	case loan <- struct{}{}:
+		<-slot
+	default: // an inner call has outlived the attempt, and keeps its slot
+		go func() {
+			loan <- struct{}{}
+			<-slot
+		}()
+	}
 }

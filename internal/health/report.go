@@ -49,9 +49,13 @@ func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (fro
 	if t.watched {
 		d.inFlight--
 	}
+	if e == TimedOut && t.timed && now.Sub(t.began).Seconds() < d.usual.latency.load() {
+		e = NoEvidence // the caller allowed less time than a healthy attempt takes
+	}
+	d.lastEnd = now
 	d.settleBudget(now, t, e)
 	queued := d.breaker.run.mayBeQueued()
-	d.breaker.observe(t.number, e, now)
+	d.breaker.observe(t.number, d.sent.Load(), e, now)
 	if e != NoEvidence {
 		var took float64
 		if t.watched {
@@ -65,6 +69,7 @@ func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (fro
 	if d.health = d.next(now, e, queued); d.health != from {
 		d.since = now
 	}
+	d.stale = d.stale && e == NoEvidence
 	quiet := d.health == attempt.Healthy && d.budget.Full() && d.breaker.quiet(now) && d.timeouts.share < 0.001
 	if quiet {
 		d.breaker.blips, d.limiter = 0, limiter{}
@@ -103,8 +108,11 @@ func (d *Dependency) settleBudget(now time.Time, t *Ticket, e Evidence) {
 // says whether the failures before that attempt may have left work in a queue.
 func (d *Dependency) next(now time.Time, e Evidence, queued bool) attempt.Health {
 	switch {
-	case d.health == attempt.Down && e != Answered:
-		return attempt.Down
+	case e == NoEvidence, d.health == attempt.Down && e != Answered:
+		return d.health
+	case d.stale && e == Answered:
+		d.timeouts.share = 0
+		return attempt.Healthy
 	case d.health == attempt.Down:
 		d.breaker.recover(now, !queued && now.Sub(d.since) < blip)
 		if queued {

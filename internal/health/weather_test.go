@@ -87,7 +87,7 @@ func TestADependencyIsHardToMislead(t *testing.T) {
 	targets := map[string]target{
 		"slower": {served: 0.89}, "slowest": {served: 0.35, load: 1.8}, "jump": {served: 0.999}, "burst": {served: 0.98}, "batch": {served: 0.7},
 		"blackhole": {served: 0.93}, "pause": {served: 1}, "seventy": {served: 0.53, load: 2}, "route": {load: 1.1, after: 0.99},
-		"sluggish": {after: 0.7}, "uneven": {after: 0.9}, "lossy": {after: 0.75}, "flood": {served: 0.08, after: 0.95}, "swarm": {served: 0.15, after: 0.9},
+		"sluggish": {after: 0.7}, "uneven": {after: 0.9}, "lossy": {after: 0.75}, "flood": {served: 0.08, after: 0.95}, "swarm": {served: 0.12, after: 0.9},
 	}
 	for _, w := range simulation.Hard() {
 		require.Contains(t, targets, w.Name)

@@ -19,6 +19,9 @@ type Counts [maxCounters]uint32
 // A CounterSet has a bit for each of a rule's Counters.
 type CounterSet uint16
 
+// AllCounters is the set of all.
+const AllCounters CounterSet = math.MaxUint16
+
 // Counters returns r's, or nil if it has none. It panics if it has too many.
 func (r Rule) Counters() *Counters {
 	nodes := r.root().appendCounters(nil)
@@ -41,11 +44,20 @@ func (n *node) appendCounters(nodes []*node) []*node {
 	return n.right.appendCounters(n.left.appendCounters(nodes))
 }
 
-// Count adds f to the counts whose filter matches it, or to all if f is nil,
-// and returns those of them that are at their limit.
-func (c *Counters) Count(counts *Counts, f *attempt.Failure) (reached CounterSet) {
+// Matching returns the counters whose filter matches f.
+func (c *Counters) Matching(f *attempt.Failure) (set CounterSet) {
 	for i, n := range c.nodes {
-		if f != nil && !n.filter.eval(f, &Setting{}, both).Matches() {
+		if n.filter.eval(f, &Setting{}, both).Matches() {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+// Add adds one to each count in set, and returns those that are then at their limit.
+func (c *Counters) Add(counts *Counts, set CounterSet) (reached CounterSet) {
+	for i, n := range c.nodes {
+		if set&(1<<i) == 0 {
 			continue
 		}
 		if counts[i] < math.MaxUint32 {

@@ -2,8 +2,13 @@ package ruletree
 
 // Limits returns r with its filters left out. Where no limit remains, that is
 // Always, unless r can never match at all: then it is one attempt.
-func (r Rule) Limits() Rule {
-	if n := r.root().limits(); n != nil {
+func (r Rule) Limits() Rule { return r.keeping(limitKinds) }
+
+// LimitsAndFuncs is like [Rule.Limits], but keeps each [Func], which may act as one.
+func (r Rule) LimitsAndFuncs() Rule { return r.keeping(limitKinds | 1<<kindFunc) }
+
+func (r Rule) keeping(set kinds) Rule {
+	if n := r.root().keeping(set); n != nil {
 		return Rule{n}
 	}
 	if n, bounded := r.MaxAttempts(); bounded {
@@ -12,16 +17,16 @@ func (r Rule) Limits() Rule {
 	return Always()
 }
 
-func (n *node) limits() *node {
+func (n *node) keeping(set kinds) *node {
 	switch {
-	case !n.has(limitKinds):
+	case !n.has(set) || n.kind == kindDefault:
 		return nil
-	case !n.has(filterKinds) || n.kind == kindAttemptsOn:
+	case !n.has(filterKinds&^set) || n.kind == kindAttemptsOn:
 		return n
 	case n.kind == kindNot:
-		return negate(n.left.limits())
+		return negate(n.left.keeping(set))
 	}
-	return join(n.kind, n.left.limits(), n.right.limits())
+	return join(n.kind, n.left.keeping(set), n.right.keeping(set))
 }
 
 // WithLimitsOf returns r with its own limits lifted and other's imposed.

@@ -82,11 +82,10 @@ func (l *Ledger) Report() weather.Report {
 	}
 
 	well := len(r.Timeline) // the second from which all are good
-	for well > 0 && share(r.Timeline[well-1]) >= 0.9 {
-		well--
+	for ; well > 0 && share(r.Timeline[well-1]) >= 0.9; well-- {
+		r.Recovered = r.Recovered || r.Timeline[well-1].Served > 0
 	}
 	r.Recovery = max(time.Duration(well)*time.Second-end, 0)
-	r.Recovered = well < len(r.Timeline)
 	return r
 }
 
