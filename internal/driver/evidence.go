@@ -43,7 +43,7 @@ func (c *Call) report(e health.Evidence) *listeners.Change {
 	if dep == nil {
 		return nil
 	}
-	if from, to := dep.Report(c.policy, &c.ticket, e, &c.history); from != to {
+	if from, to := dep.Report(c.policy, &c.ticket, c.mode(), e, &c.history); from != to {
 		return &listeners.Change{Dependency: dep.Name(), From: from, To: to}
 	}
 	return nil

@@ -28,7 +28,7 @@ func (d *Dependency) Ignores(t *Ticket) bool { return !t.timed && t.slot == nil 
 
 // Report ends the attempt that t stands for, and adds it to its call's history.
 // It returns d's health before and after.
-func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (from, to attempt.Health) {
+func (d *Dependency) Report(clock Clock, t *Ticket, mode Mode, e Evidence, h *History) (from, to attempt.Health) {
 	t.releaseSlot()
 	h.last = t.number
 	if e == Answered {
@@ -56,6 +56,9 @@ func (d *Dependency) Report(clock Clock, t *Ticket, e Evidence, h *History) (fro
 	d.settleBudget(now, t, e)
 	queued := d.breaker.run.mayBeQueued()
 	d.breaker.observe(t.number, d.sent.Load(), e, now)
+	if mode == HoldWork && e > Answered {
+		d.breaker.run.confirmed = true // holding work costs it nothing, and another failure would
+	}
 	if e != NoEvidence {
 		var took float64
 		if t.watched {
