@@ -39,6 +39,8 @@ func TestTheOutageCanBeSwitchedOnAndOff(t *testing.T) {
 			require.NoError(t, json.Unmarshal(send(http.MethodGet, "/ops/api/kinds"), &kinds))
 			assert.Subset(t, kinds, []struct{ Name, Health string }{{"email", step.email}, {"invoice", step.invoice}})
 			assert.Equal(t, step.invoice == "down", bytes.Contains(send(http.MethodGet, "/ops/"), []byte("dependency down")))
+			assert.Contains(t, string(send(http.MethodGet, "/ops/api/errors?kind=email")), "connection refused")
+			assert.NotContains(t, string(send(http.MethodGet, "/ops/api/errors?kind=invoice")), "503", "the outage failed an invoice")
 		}
 	})
 }

@@ -33,11 +33,13 @@ type export struct {
 type shop struct{ outage atomic.Bool }
 
 func (s *shop) register(sched *tasks.Scheduler) error {
-	// Invoices have a dependency, and so wait for the end of an outage. Mail has
-	// none, gives up, and is left for an operator to retry.
-	policy := retry.New(rules.MaxAttempts(3), backoff.Exponential(2*time.Second, time.Minute).EqualJitter())
-	invoices := tasks.Register(sched, "invoice", s.charge, tasks.WithPolicy(policy.WithDependency(retry.NewDependency("payments"))))
-	emails := tasks.Register(sched, "email", s.send, tasks.WithPolicy(policy))
+	waits := backoff.Exponential(2*time.Second, time.Minute).EqualJitter()
+	// Invoices have a dependency, and so wait for the end of an outage. Their attempts
+	// only have to last for the few seconds in which it finds that it is down.
+	charging := retry.New(rules.MaxAttempts(5), waits).WithDependency(retry.NewDependency("payments"))
+	invoices := tasks.Register(sched, "invoice", s.charge, tasks.WithPolicy(charging))
+	// Mail has none, gives up, and is left for an operator to retry.
+	emails := tasks.Register(sched, "email", s.send, tasks.WithPolicy(retry.New(rules.MaxAttempts(3), waits)))
 	exports := tasks.Register(sched, "export", func(ctx context.Context, _ export) error { return work(ctx, 40*time.Second) })
 
 	tasks.Periodic(sched, "take-orders", tasks.Every(2*time.Second), func(ctx context.Context) error {
