@@ -139,18 +139,21 @@ func (b browser) text(css string) string {
 	return eval[string](b, `document.querySelector(%q)?.innerText ?? ""`, css)
 }
 
-// look checks that the page is styled and fits a wide window and two phones. It
+// look checks that the page is styled and fits two windows and two phones. It
 // saves pictures in the folder that RETRY_SCREENSHOTS names, if any.
 func (b browser) look(name string) {
 	b.Helper()
 	offenders := func(css, condition string) []string {
 		return eval[[]string](b, `[...document.querySelectorAll(%q)].filter((e) => e.offsetParent && (%s)).map((e) => e.innerText)`, css, condition)
 	}
-	for _, width := range []int64{320, 390, 1280} {
+	for _, width := range []int64{320, 390, 1024, 1280} {
 		b.do(chromedp.EmulateViewport(width, 700))
 		assert.True(b, eval[bool](b, `getComputedStyle(document.body).margin == "0px"`), "%s is styled", name)
 		assert.LessOrEqual(b, eval[int64](b, `document.documentElement.scrollWidth`), width, name)
-		if width < 1000 {
+		if width == 1024 {
+			assert.Empty(b, offenders(".kinds tr", "e.offsetHeight > 170"), "%s wastes the width of a small laptop", name)
+		}
+		if width < 1280 {
 			assert.Empty(b, offenders("td, dd, .card, button, .button", "e.scrollWidth > e.clientWidth"), "%s overflows at %d", name, width)
 			assert.Empty(b, offenders("button, .button, input, select", "Math.min(e.offsetWidth, e.offsetHeight) < 44"), "%s is hard to hit at %d", name, width)
 		}

@@ -138,6 +138,8 @@ func recoverFromOutage(c *cluster) {
 	c.look("enqueue")
 	c.press("//main", "Run it again")
 	c.awaitCount(501, "NIGHT", tasks.Succeeded)
+	c.visit("tasks?state=succeeded&limit=5")
+	c.look("succeeded")
 }
 
 // awaitOutage reloads the overview until it shows the outage. A node saves its

@@ -11,7 +11,7 @@ const (
 	cacheWait = 200 * time.Millisecond
 	// cacheMaxAge is the age from which a value is not shown.
 	cacheMaxAge = time.Minute
-	// cacheRest is how many times as long as a slow query took the database is then left alone.
+	// After a slow query, the next one waits cacheRest times as long as that one took.
 	cacheRest = 5
 	// cacheMaxRest leaves time to renew a value before it is too old.
 	cacheMaxRest = 30 * time.Second
@@ -51,16 +51,16 @@ func newCache[T any](query func(context.Context) (T, error)) *cache[T] {
 
 func (c *cache[T]) get(ctx context.Context) (reading[T], error) {
 	if next := c.renew(ctx); next != nil {
-		var impatient <-chan time.Time
+		var waited <-chan time.Time
 		if !c.latest().At.IsZero() {
-			impatient = time.After(cacheWait - time.Since(next.began))
+			waited = time.After(cacheWait - time.Since(next.began))
 		}
 		select {
 		case <-next.done:
 			return c.latest(), next.err
 		case <-ctx.Done():
 			return c.latest(), ctx.Err()
-		case <-impatient:
+		case <-waited:
 		}
 	}
 	return c.latest(), nil
@@ -75,7 +75,7 @@ func (c *cache[T]) latest() reading[T] {
 	return reading[T]{c.last.Value, c.last.At, !c.last.At.Before(c.changed)}
 }
 
-// renew returns the query in progress, which it may start, or nil while the database rests.
+// renew returns the query in progress, which it may start, or nil until restUntil.
 func (c *cache[T]) renew(ctx context.Context) *pendingReading {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -103,7 +103,7 @@ func (c *cache[T]) read(ctx context.Context, r *pendingReading) {
 	}
 }
 
-// outdate records that tasks have changed, which ends the database's rest.
+// outdate records that tasks have changed, so that the next get starts a query at once.
 func (c *cache[T]) outdate() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

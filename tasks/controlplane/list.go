@@ -30,7 +30,7 @@ func (p *plane) list(r *http.Request) (list, error) {
 	if err != nil {
 		return list{}, err
 	}
-	if numbered != nil && strings.HasPrefix(f.KeyContains, "#") { // which spares a search of all keys
+	if numbered != nil && strings.HasPrefix(f.KeyContains, "#") { // #12 means only the number, so no keys are searched
 		return list{Tasks: []task{}, Numbered: numbered, Filter: f}, nil
 	}
 
@@ -77,7 +77,7 @@ func (p *plane) numbered(r *http.Request, search string) (*task, error) {
 }
 
 // total is nil if counting takes too long. A person who opens a page waits only
-// briefly, and its script then asks again with the patience of any other program.
+// briefly, and its script then asks again, and waits as long as the API does.
 func (p *plane) total(r *http.Request, l list) (*int64, error) {
 	if l.Next == "" && l.Filter.After == "" {
 		return new(int64(len(l.Tasks))), nil

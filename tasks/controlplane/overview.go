@@ -37,15 +37,15 @@ func (p *plane) overview(r *http.Request) (o overview, err error) {
 	if o.Kinds, err = p.assessedKinds(r.Context()); err != nil {
 		return o, err
 	}
-	var troubled, calm []kind
+	var troubled, healthy []kind
 	for _, k := range o.Kinds {
 		if k.NeedsAttention() {
 			troubled = append(troubled, k)
 		} else {
-			calm = append(calm, k)
+			healthy = append(healthy, k)
 		}
 	}
-	o.Troubled, o.Kinds = len(troubled), slices.Concat(troubled, calm)
+	o.Troubled, o.Kinds = len(troubled), slices.Concat(troubled, healthy)
 
 	for _, s := range []section{
 		{"Running", "Nothing is running.", list{Filter: filter{State: tasks.Running, Limit: 5}}},

@@ -88,7 +88,7 @@ function update(page) {
   document.title = page.title;
   if (state() !== before) notice?.remove();
 
-  // A finger gives no warning, so a button that has just moved takes no tap.
+  // A touch screen has no hover to hold the rows, so a button that has just moved ignores taps.
   for (const button of buttons()) {
     if (!places.has(place(button))) button.animate({ pointerEvents: ["none", "none"] }, 800);
   }
