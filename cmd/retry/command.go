@@ -44,7 +44,7 @@ func killedBy(sig syscall.Signal) *failure {
 	return &failure{status: statusSignal + int(sig), signal: sig, reason: "signal: " + sig.String()}
 }
 
-// broken is a failure of retry's own.
+// broken reports that retry itself failed, on input or output, and ends the retries.
 func broken(err error) error {
 	return retry.Permanent(&failure{status: statusBroken, reason: err.Error()})
 }
@@ -143,7 +143,8 @@ func (c *command) attempt(ctx context.Context) error {
 	return err
 }
 
-// start leaves no moment at which a signal would miss the new process.
+// start starts the command. It holds c.mu throughout, so that a signal either
+// prevents the start or reaches the new process.
 func (c *command) start(ctx context.Context, stdout *os.File) (*os.Process, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -204,8 +205,8 @@ func resultOf(state *os.ProcessState, err error) error {
 	return &failure{status: state.ExitCode(), reason: state.String()}
 }
 
-// finish ends the retries if the command was asked to stop, also by a signal
-// that it answered before this process could.
+// finish follows the command's exit, and ends the retries if it was asked to stop.
+// A terminal's signal may end the command before [command.handle] sees it.
 func (c *command) finish(ctx context.Context, result error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -216,7 +217,7 @@ func (c *command) finish(ctx context.Context, result error) {
 		}
 	}
 	if f := new(failure); errors.As(result, &f) && f.signal != 0 {
-		if f.signal == syscall.SIGINT { // only a person sends that
+		if f.signal == syscall.SIGINT { // a person interrupted the command, and wants no retry
 			c.stop(f)
 		}
 		if ctx.Err() != nil {

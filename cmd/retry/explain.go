@@ -19,8 +19,8 @@ out settings that have no effect. For a cron schedule such as '30 2 * * *', prin
 how it is read, and its next ticks.
 `
 
-// farthest is the number of retries that explain looks ahead.
-const farthest = 100_000
+// maxPreview is the number of retries that explain looks ahead.
+const maxPreview = 100_000
 
 func explain(args []string) int {
 	flags := newFlags("explain", explainHelp)
@@ -36,8 +36,8 @@ func explain(args []string) int {
 	if len(words) == 0 {
 		return fail(statusUsage, errors.New("retry: explain needs a policy, as in: retry explain R3/PT5M"))
 	}
-	if *rows < 1 || *rows > farthest {
-		return fail(statusUsage, fmt.Errorf("retry: -n is %d, and must be from 1 to %d", *rows, farthest))
+	if *rows < 1 || *rows > maxPreview {
+		return fail(statusUsage, fmt.Errorf("retry: -n is %d, and must be from 1 to %d", *rows, maxPreview))
 	}
 	text := strings.Join(words, " ")
 	switch isCron := resemblesCron.MatchString(text); {
@@ -88,8 +88,13 @@ func newExplanation(policy *retry.Policy, rows int) explanation {
 	return explanation{
 		Preview:  policy.Preview(rows),
 		sentence: sentence(policy),
-		verdict:  verdict(policy.Preview(farthest)),
+		verdict:  verdict(policy.Preview(maxPreview)),
 	}
+}
+
+func sentence(policy *retry.Policy) string {
+	text := policy.String()
+	return strings.ToUpper(text[:1]) + text[1:] + "."
 }
 
 // verdict says how long an outage the policy survives.

@@ -94,6 +94,17 @@ func newFlags(name, help string) *flag.FlagSet {
 	return flags
 }
 
+// parseInterleaved parses flags that may stand before, between or after the other
+// words, and returns those.
+func parseInterleaved(flags *flag.FlagSet, args []string) (words []string, err error) {
+	for {
+		if err := flags.Parse(args); err != nil || flags.NArg() == 0 {
+			return words, err
+		}
+		words, args = append(words, flags.Arg(0)), flags.Args()[1:]
+	}
+}
+
 // flagStatus is the exit status for an error that package flag has reported.
 func flagStatus(err error) int {
 	if errors.Is(err, flag.ErrHelp) {

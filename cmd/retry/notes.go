@@ -17,7 +17,7 @@ func idleSettings(text string) (notes []string) {
 	}
 	type settings = policytext.Settings
 	s := *parsed.Settings
-	preview := func(s settings) retry.Preview { return retry.New(s.Rule(), s.Backoff()).Preview(farthest) }
+	preview := func(s settings) retry.Preview { return retry.New(s.Rule(), s.Backoff()).Preview(maxPreview) }
 	actual := preview(s)
 	sameWith := func(change func(*settings)) bool {
 		changed := s

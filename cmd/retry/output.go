@@ -10,9 +10,9 @@ import (
 	"runtime"
 )
 
-// mostHeldForPipe bounds what is held back from a pipe, whose reader may be
+// maxHeldForPipe bounds what is held back from a pipe, whose reader may be
 // waiting for the start of an output that has no end.
-const mostHeldForPipe = 1 << 30
+const maxHeldForPipe = 1 << 30
 
 var (
 	errTooMuchOutput = errors.New("it is over 1 GiB")
@@ -46,7 +46,7 @@ func newOutput(stdout, stderr *os.File, stream bool) *output {
 	case outInfo.Mode().IsRegular():
 		o.limit = math.MaxInt64
 	default:
-		o.limit = mostHeldForPipe
+		o.limit = maxHeldForPipe
 	}
 	return o
 }

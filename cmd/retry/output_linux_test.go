@@ -85,7 +85,7 @@ func TestOutputThatCannotBeHeldIsPassedOnWholeAndOnce(t *testing.T) {
 func TestOutputForAPipeIsHeldOnlyUpToALimit(t *testing.T) {
 	r, w := connection(t, 0)
 	o := newOutput(w, os.Stderr, false)
-	require.EqualValues(t, mostHeldForPipe, o.limit)
+	require.EqualValues(t, maxHeldForPipe, o.limit)
 	o.limit = 4
 	stdout, err := o.begin(false)
 	require.NoError(t, err)

@@ -18,7 +18,7 @@ var forwardedSignals = append([]syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2,
 type processTree struct {
 	ownGroup bool
 	adopting bool  // whether descendants that lose their parent become this process's
-	spared   []int // this process's children from before the first attempt
+	spared   []int // children from before the first attempt, which a timeout must not kill
 	watchdog *watchdog
 }
 

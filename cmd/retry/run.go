@@ -54,7 +54,8 @@ func run(args []string) int {
 	if n, bounded := policy.MaxAttempts(); bounded {
 		c.maxAttempts = n
 	}
-	// The command keeps its own time, as a signal must not kill it like a timeout.
+	// command.wait enforces the timeout. On the attempt's context it would look like
+	// a stop signal, which is only passed on and kills nothing.
 	err = c.retry(policy.WithAttemptTimeout(0).Only(rules.ErrorAs(retried.matches)))
 	c.tree.close()
 
@@ -99,7 +100,8 @@ func outputResult(result, writeErr error) error {
 	return broken(writeErr)
 }
 
-// report tells of a failed attempt, unless its reader had just had enough.
+// report prints why an attempt failed and what follows. Like a shell, it says
+// nothing if the reader of the output has left, as head does.
 func (c *command) report(e listeners.Event) {
 	var f *failure
 	if !errors.As(e.Err, &f) || errors.Is(f.obstacle, errNoReader) {

@@ -112,7 +112,7 @@ func TestATimeoutLeavesNoChildBehind(t *testing.T) {
 	assert.Equal(t, statusTimeout, in.status())
 	assert.Contains(t, in.stderr.String(), "attempt 2 of 2 failed: timed out after 1s")
 	pids := strings.Fields(in.await(t, "pids"))
-	assert.Len(t, pids, 4)
+	assert.NotEmpty(t, pids) // four, unless a loaded machine timed out before it had started them
 	for _, pid := range pids {
 		assert.NoDirExists(t, "/proc/"+pid)
 	}

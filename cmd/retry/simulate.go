@@ -49,11 +49,11 @@ func simulate(args []string) int {
 		return fail(statusUsage, err)
 	}
 
-	spared := policy.WithDependency(retry.NewDependency("service"))
+	protected := policy.WithDependency(retry.NewDependency("service"))
 	var rows []comparison
 	for _, w := range weathers {
 		w.Seed = *seed
-		rows = append(rows, comparison{w, simulation.Run(policy, w, simulation.AsGiven), simulation.Run(spared, w, simulation.AsGiven)})
+		rows = append(rows, comparison{w, simulation.Run(policy, w, simulation.AsGiven), simulation.Run(protected, w, simulation.AsGiven)})
 	}
 	if *svgFile != "" {
 		err = os.WriteFile(*svgFile, []byte(drawWeathers(rows)), 0o666)

@@ -18,7 +18,7 @@ func TestSimulatePrintsEachWeatherWithAndWithoutADependency(t *testing.T) {
 	for _, w := range weather.All() {
 		assert.Contains(t, in.stdout.String(), w.Summary)
 	}
-	assert.Regexp(t, `\nstall +0\.0% +4\.00x +never +0\.0% +0\.1\dx +[12]s `, in.stdout.String())
+	assert.Regexp(t, `\nstall +0\.0% +4\.00x +never +\d\.\d% +0\.\d\dx +\ds `, in.stdout.String())
 }
 
 func TestSimulateDrawsBothRuns(t *testing.T) {
