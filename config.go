@@ -21,8 +21,8 @@ import (
 //	{"payments": "R3/PT5M", "search": {"attempts": 5, "delay": "100ms"}}
 //
 // Decoding replaces the whole Config, and fails where Parse would, as for an
-// unknown key. A Config encodes as what it read. The empty Config stands for
-// [Default].
+// unknown key. A Config encodes as what it read. The empty Config, as from ""
+// or {}, stands for [Default].
 //
 // It is a map so that a library which calls none of its methods still hands
 // every key to [Config.Policy], which checks them too.
@@ -33,10 +33,10 @@ type configText string
 
 // Policy returns the policy that c describes.
 func (c Config) Policy() (*Policy, error) {
-	if len(c) == 0 {
+	switch text, isText := c.text(); {
+	case len(c) == 0 || isText && text == "":
 		return Default(), nil
-	}
-	if text, ok := c.text(); ok {
+	case isText:
 		return Parse(text)
 	}
 	return policyOf(policytext.FromPairs(c.pairs()))

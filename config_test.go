@@ -57,7 +57,9 @@ func TestConfigReadsAndWritesEachStringAsParseDoes(t *testing.T) {
 		}
 	}
 	for text, want := range badPolicies {
-		assert.ErrorContains(t, new(retry.Config).UnmarshalText([]byte(text)), want, text)
+		if text != "" { // which is the empty Config
+			assert.ErrorContains(t, new(retry.Config).UnmarshalText([]byte(text)), want, text)
+		}
 	}
 }
 
@@ -178,4 +180,14 @@ func FuzzConfig(f *testing.F) {
 		require.NoError(t, fromText.Set(c.String()))
 		require.Equal(t, described(t, c), described(t, fromText))
 	})
+}
+
+func TestAnEmptyConfigReadsBackTheTextThatItWrites(t *testing.T) {
+	text, err := retry.Config{}.MarshalText()
+	require.NoError(t, err)
+	var c retry.Config
+	require.NoError(t, c.UnmarshalText(text))
+	policy, err := c.Policy()
+	require.NoError(t, err)
+	require.Equal(t, retry.Default().String(), policy.String())
 }
