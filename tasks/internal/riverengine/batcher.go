@@ -5,10 +5,7 @@ import (
 	"sync"
 )
 
-const (
-	maxBatch   = 250
-	maxSenders = 3 // beyond the first, only for full batches
-)
+const maxSenders = 3 // beyond the first, only for full batches
 
 // batcher gathers the writes that arrive while one transaction is on its way to
 // disk, and makes them in the next. A lone write waits for nothing, and when
@@ -17,6 +14,7 @@ type batcher[In, Out any] struct {
 	// write commits items, and returns a result for each. It returns none if it
 	// failed before the commit.
 	write func(items []In) ([]Out, error)
+	size  int // of a full batch
 
 	mu      sync.Mutex
 	queue   []*batch[In, Out]
@@ -35,13 +33,13 @@ type batch[In, Out any] struct {
 // caller should try alone: the fault may be another item's.
 func (b *batcher[In, Out]) add(ctx context.Context, item In) (*Out, error) {
 	b.mu.Lock()
-	if len(b.queue) == 0 || len(b.queue[len(b.queue)-1].items) == maxBatch {
+	if len(b.queue) == 0 || len(b.queue[len(b.queue)-1].items) == b.size {
 		b.queue = append(b.queue, &batch[In, Out]{done: make(chan struct{})})
 	}
 	last := b.queue[len(b.queue)-1]
 	i := len(last.items)
 	last.items = append(last.items, item)
-	if b.senders == 0 || b.senders < maxSenders && len(last.items) == maxBatch {
+	if b.senders == 0 || b.senders < maxSenders && len(last.items) == b.size {
 		b.senders++
 		go b.sendAll()
 	}

@@ -43,7 +43,7 @@ func New(config Config) *Engine {
 		Config: config, id: rand.Text(), jobs: config.table("river_job"),
 		term: 20 * time.Second, pollInterval: 2 * time.Second, stats: newStatsBuffer(),
 	}
-	e.inserts.write = e.insertShared
+	e.inserts.write, e.inserts.size = e.insertShared, maxSharedInserts
 	return e
 }
 

@@ -20,6 +20,7 @@ const (
 
 	// maxSharedPayload keeps large requests from holding up small ones.
 	maxSharedPayload = 16 << 10
+	maxSharedInserts = 250
 	sharedTimeout    = 30 * time.Second
 )
 

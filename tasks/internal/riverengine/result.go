@@ -8,6 +8,9 @@ import (
 	"github.com/retry/retry/tasks/engine"
 )
 
+// maxSharedResults is how many results one transaction stores.
+const maxSharedResults = 1000
+
 // result is what ends one run of a job.
 type result struct {
 	job   *row // as it was during the run

@@ -154,7 +154,10 @@ func (r *row) decode() (engine.Record, error) {
 		a    storedArgs
 		meta metadata
 	)
-	err := errors.Join(json.Unmarshal([]byte(r.args), &a), json.Unmarshal([]byte(r.metadata), &meta))
+	err := json.Unmarshal([]byte(r.args), &a)
+	if r.metadata != "{}" {
+		err = errors.Join(err, json.Unmarshal([]byte(r.metadata), &meta))
+	}
 	if a.Version != rowVersion {
 		err = fmt.Errorf("it has version %d, and this release reads version %d", a.Version, rowVersion)
 	}

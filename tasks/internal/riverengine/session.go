@@ -51,7 +51,7 @@ func (e *Engine) Join(ctx context.Context, node engine.Node) (engine.Session, er
 		s.kinds[kind] = true
 	}
 	s.alive, s.end = context.WithCancel(context.Background())
-	s.results.write = s.storeShared
+	s.results.write, s.results.size = s.storeShared, maxSharedResults
 
 	e.sessions.Store(s, nil)
 	if err := s.poll(ctx); err != nil {
