@@ -58,8 +58,7 @@ func (a answer) rule() rules.Rule {
 }
 
 func answerOf(err error) answer {
-	var failure *feign.StatusError
-	if errors.As(err, &failure) {
+	if failure, is := errors.AsType[*feign.StatusError](err); is {
 		return answer(failure.StatusCode)
 	}
 	for a, code := range grpcCodes {

@@ -22,7 +22,7 @@ func BenchmarkHealthyDependency(b *testing.B) {
 	breaker := gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{})
 	executor := failsafe.With(circuitbreaker.NewWithDefaults[any]())
 	bare := func() error { return policy.Do(ctx, op) }
-	inBreaker := func() (struct{}, error) { return struct{}{}, bare() }
+	inBreaker := func() (struct{}, error) { return struct{}{}, bare() } //nolint:unparam // gobreaker needs a result
 
 	for _, c := range []struct {
 		name string
