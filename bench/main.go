@@ -1,5 +1,5 @@
-// Bench reruns every comparison with peers, and prints the tables of
-// docs/performance.md. Run it from the repository's root:
+// Bench reruns every benchmark. It prints the comparisons with peers, which are
+// the tables of docs/performance.md, and the timings that have no peer. Run it from the repository's root:
 //
 //	go run ./bench [-rounds N] [-w] [AREA...]
 //
@@ -40,32 +40,34 @@ func main() {
 		log.Fatal("bench: found no benchmarks; run from the repository's root")
 	}
 	for _, area := range areas {
-		tables, err := measure(area, *rounds)
-		if err == nil && *write {
-			err = rewrite(area, tables)
+		published, rest, err := measure(area, *rounds)
+		if err == nil && *write && published != "" {
+			err = rewrite(area, published)
 		}
 		if err != nil {
 			log.Fatalf("bench: %s: %v", area, err)
 		}
-		fmt.Printf("## %s\n\n%s\n", area, tables)
+		fmt.Printf("## %s\n\n%s\n%s\n", area, published, rest)
 	}
 }
 
 // measure runs whole rounds, so that a slow spell falls on all contenders alike.
-func measure(area string, rounds int) (string, error) {
+func measure(area string, rounds int) (published, rest string, err error) {
 	if area == "weather" {
-		return weatherTables()
+		published, err = weatherTables()
+		return published, "", err
 	}
 	var output bytes.Buffer
 	for range rounds {
 		cmd := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=200ms", "-timeout=1h", "./bench/"+area)
 		cmd.Stdout, cmd.Stderr = io.MultiWriter(&output, os.Stderr), os.Stderr
 		if err := cmd.Run(); err != nil {
-			return "", err
+			return "", "", err
 		}
 	}
 	cases, err := read(&output)
-	return tables(cases), err
+	published, rest = tables(cases)
+	return published, rest, err
 }
 
 // weatherTables runs the one area that is on virtual time. It needs no rounds, and

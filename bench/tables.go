@@ -10,8 +10,9 @@ import (
 	"time"
 )
 
-// tables returns Markdown: the comparisons, and then the cases with no peer.
-func tables(cases []*benchCase) string {
+// tables returns Markdown: the comparisons, which the page shows, and the cases
+// with no peer, which it does not.
+func tables(cases []*benchCase) (published, rest string) {
 	var compared, alone []*benchCase
 	for _, c := range cases {
 		if len(c.peers(c.units[0])) > 0 {
@@ -20,14 +21,13 @@ func tables(cases []*benchCase) string {
 			alone = append(alone, c)
 		}
 	}
-	var out []string
 	if len(compared) > 0 {
-		out = append(out, comparisons(compared))
+		published = comparisons(compared)
 	}
 	if len(alone) > 0 {
-		out = append(out, timings(alone))
+		rest = timings(alone)
 	}
-	return strings.Join(out, "\n")
+	return published, rest
 }
 
 func comparisons(cases []*benchCase) string {
@@ -38,7 +38,7 @@ func comparisons(cases []*benchCase) string {
 		for _, unit := range c.units {
 			mine, ok := c.value(ours, unit)
 			peers := c.peers(unit)
-			if !ok || len(peers) == 0 {
+			if !ok || len(peers) == 0 || unit == "B/op" { // allocs/op says enough
 				continue
 			}
 			measure := label(unit)

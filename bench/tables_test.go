@@ -24,14 +24,15 @@ BenchmarkList/10_items/by=retry-2 1 5 ns/op
 BenchmarkList/100_items/by=retry-2 1 50 ns/op
 `))
 	require.NoError(t, err)
+	published, rest := tables(cases)
 	assert.Equal(t, `| Case | Measure | retry | Peers, best first | Lead |
 |---|---|---|---|---|
 | Get | added time | 50ns | quick 200ns, slow 12.3µs | 4x |
 | Drain, tuned up | tasks/s | 800 | quick 1000, slow 10 | **0.8x** |
-
-| Case with no peer | N | retry |
+`, published)
+	assert.Equal(t, `| Case with no peer | N | retry |
 |---|---|---|
 | Parse |  | 25ns, 0 allocs/op |
 | List, N items | 10; 100 | 5ns; 50ns |
-`, tables(cases))
+`, rest)
 }

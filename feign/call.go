@@ -50,7 +50,7 @@ type call struct {
 // context has one.
 func (c *call) begin(policy *retry.Policy) {
 	c.policy = driver.Of(cmp.Or(policyIn(c.req.Context()), policy, retry.Default()))
-	c.loop = driver.Begin(c.policy, driver.Options{Filter: transientFilter, MaxHint: c.settings.maxRetryAfter()})
+	c.loop.Init(c.policy, driver.Options{Filter: transientFilter, MaxHint: c.settings.maxRetryAfter()})
 	c.examineRequest()
 }
 
