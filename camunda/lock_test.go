@@ -236,12 +236,12 @@ func runVictim(url string) {
 				os.Exit(1)
 			}
 			fmt.Println("working")
-			time.Sleep(patience)
+			time.Sleep(maxWait)
 			os.Exit(1)
 		}
 		return nil, errBusy
 	})
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
 	panic(worker.Run(ctx))
 }

@@ -17,7 +17,7 @@ import (
 // The Modeler's "+" button makes a property with no name.
 const namelessProperty = `<camunda:properties><camunda:property/><camunda:property name="color" value="red"/></camunda:properties>`
 
-// longLock outlasts a test's patience, so a task that is locked and forgotten fails the test.
+// longLock outlasts maxWait, so a task that is locked and forgotten fails the test.
 var longLock = camunda.WithLockDuration(time.Hour)
 
 func echoColor(_ context.Context, task *camunda.Task) (camunda.Variables, error) {

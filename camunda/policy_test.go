@@ -56,7 +56,7 @@ func TestAPolicyDecidesAsInDoThoughEachAttemptHasAnotherWorker(t *testing.T) {
 				var got journal
 				id := r.start(nil)
 				for range 4 {
-					ctx, cancel := context.WithTimeout(r.Context(), patience)
+					ctx, cancel := context.WithTimeout(r.Context(), maxWait)
 					worker := r.worker(camunda.WithPolicy(p.WithListener(got.hear)), camunda.WithConcurrency(1))
 					require.NoError(r, worker.Subscribe(r.name, func(_ context.Context, task *camunda.Task) (camunda.Variables, error) {
 						cancel()

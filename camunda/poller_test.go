@@ -19,7 +19,7 @@ import (
 	"github.com/retry/retry/camunda"
 )
 
-// pollTimes runs a worker for the test's patience in virtual time, and returns when each of its fetches began.
+// pollTimes runs a worker for maxWait in virtual time, and returns when each of its fetches began.
 func pollTimes(t *testing.T, answer func(n int, wait time.Duration) (*http.Response, error), options ...camunda.Option) (times []time.Duration, err error) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -139,7 +139,7 @@ func TestACompletionThatOutlastsTheLockGetsALongerOne(t *testing.T) {
 func TestAnEngineThatNeverWaitsIsNotHammered(t *testing.T) {
 	times, err := pollTimes(t, func(int, time.Duration) (*http.Response, error) { return respond(http.StatusOK, "[]") })
 	require.NoError(t, err)
-	assert.Less(t, len(times), 6*int(patience/time.Second))
+	assert.Less(t, len(times), 6*int(maxWait/time.Second))
 }
 
 func TestAnOutageIsWaitedOutWithBackoff(t *testing.T) {

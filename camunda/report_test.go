@@ -31,7 +31,7 @@ type sentReport struct {
 func reportFor(t *testing.T, fields string, handler camunda.Handler, options ...camunda.Option) (report sentReport) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), maxWait)
 		defer cancel()
 		var fetched atomic.Bool
 		engine := stub(func(r *http.Request) (*http.Response, error) {

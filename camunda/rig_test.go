@@ -19,8 +19,8 @@ import (
 	"github.com/retry/retry/internal/camundatest"
 )
 
-// patience bounds every wait. It is long, so that a busy machine fails no test.
-const patience = 90 * time.Second
+// maxWait bounds every wait. It is long, so that a busy machine fails no test.
+const maxWait = 90 * time.Second
 
 func TestMain(m *testing.M) {
 	if url := os.Getenv(victimURL); url != "" {
@@ -93,7 +93,7 @@ func (r *rig) start(variables map[string]any) string {
 
 func (r *rig) await(instance string) camundatest.Ending {
 	r.Helper()
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
 	ending, err := r.engine.Await(ctx, instance)
 	require.NoError(r, err)
@@ -173,7 +173,7 @@ func run(tb testing.TB, worker *camunda.Worker) (stop func() error) {
 
 func eventually(tb testing.TB, what string, holds func() bool) {
 	tb.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for end := time.Now().Add(maxWait); !holds(); time.Sleep(20 * time.Millisecond) {
 		require.True(tb, time.Now().Before(end), "gave up waiting until %s", what)
 	}
 }
@@ -183,7 +183,7 @@ func receive[T any](tb testing.TB, c <-chan T) T {
 	select {
 	case value := <-c:
 		return value
-	case <-time.After(patience):
+	case <-time.After(maxWait):
 		require.FailNow(tb, "gave up waiting on a channel")
 		panic("unreachable")
 	}

@@ -28,7 +28,7 @@ func (r *rig) isUntouched(instance string) {
 
 // runUntilBegun runs a worker whose context ends as the first handler begins.
 func (r *rig) runUntilBegun(handler func(ctx, runCtx context.Context) error, options ...camunda.Option) error {
-	runCtx, cancel := context.WithTimeout(r.Context(), patience)
+	runCtx, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
 	worker := r.worker(options...)
 	require.NoError(r, worker.Subscribe(r.name, func(ctx context.Context, _ *camunda.Task) (camunda.Variables, error) {

@@ -26,7 +26,7 @@ func respond(status int, body string) (*http.Response, error) {
 // runOnce runs a worker that should stop by itself.
 func runOnce(tb testing.TB, worker *camunda.Worker) error {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), patience)
+	ctx, cancel := context.WithTimeout(tb.Context(), maxWait)
 	defer cancel()
 	return worker.Run(ctx)
 }

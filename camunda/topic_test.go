@@ -15,7 +15,7 @@ import (
 
 // taken returns the tasks that a subscription takes with its first fetch.
 func (r *rig) taken(options []camunda.Option, topicOptions ...camunda.TopicOption) []*camunda.Task {
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
 	r.intercept(func(x *exchange) {
 		if x.action == "fetchAndLock" && x.n > 1 {

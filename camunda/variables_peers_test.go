@@ -110,7 +110,7 @@ func (r *rig) passThrough(variables camunda.Variables, last func(*camunda.Task),
 		return nil, nil
 	})
 	id := r.start(nil)
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), maxWait)
 	defer cancel()
 	peer := exec.CommandContext(ctx, command[0], append(command[1:], r.url, topic)...)
 	var stderr strings.Builder

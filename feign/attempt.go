@@ -15,10 +15,10 @@ import (
 
 // An outcome is what came of sending a request once.
 type outcome struct {
-	req  *http.Request
-	resp *http.Response
-	err  error
-	fate exchange.Fate
+	req      *http.Request
+	resp     *http.Response
+	err      error
+	delivery exchange.Delivery
 }
 
 // attempt sends the request, and returns its failure, if any. cancel ends ctx,
@@ -41,7 +41,7 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 	} else {
 		c.send(req, out)
 	}
-	if out.fate == exchange.Uncertain {
+	if out.delivery == exchange.Uncertain {
 		c.noteApplied(req)
 	}
 	if out.err != nil {
@@ -79,17 +79,17 @@ func (c *call) send(req *http.Request, out *outcome) {
 		client, tracker := c.method.config.client, &exchange.Tracker{Base: base, History: &c.settings.traces}
 		client.Transport = tracker
 		out.resp, out.err = c.sendThrough(&client, req) //nolint:bodyclose // accept takes it over
-		out.fate = tracker.Fate
+		out.delivery = tracker.Delivery
 	case tracked:
 		tracker := exchange.Tracker{Base: base, History: &c.settings.traces}
 		out.resp, out.err = tracker.RoundTrip(req) //nolint:bodyclose // as above
-		out.fate = tracker.Fate
+		out.delivery = tracker.Delivery
 	case c.method != nil:
 		out.resp, out.err = c.sendThrough(&c.method.config.client, req) //nolint:bodyclose // as above
-		out.fate = exchange.FateOf(out.resp, out.err)
+		out.delivery = exchange.DeliveryOf(out.resp, out.err)
 	default:
 		out.resp, out.err = exchange.Send(base, req) //nolint:bodyclose // as above
-		out.fate = exchange.FateOf(out.resp, out.err)
+		out.delivery = exchange.DeliveryOf(out.resp, out.err)
 	}
 	if sends != nil {
 		if out.resp != nil && out.resp.Request == req {
@@ -97,10 +97,10 @@ func (c *call) send(req *http.Request, out *outcome) {
 		}
 		// A tracker has judged an error by all the sends already.
 		if (out.resp != nil || !tracked) && sends.EarlierMayBeApplied(req.Method, out.resp) {
-			out.fate = exchange.Uncertain
+			out.delivery = exchange.Uncertain
 		}
 	}
-	if out.err != nil && (!tracked || out.fate == exchange.Untouched) {
+	if out.err != nil && (!tracked || out.delivery == exchange.Untouched) {
 		out.err = exchange.Auxiliary(out.err)
 	}
 }
@@ -236,9 +236,9 @@ func (c *call) judge(out *outcome) (driver.Verdict, error) {
 	}
 
 	switch {
-	case risky && out.fate == exchange.Uncertain:
+	case risky && out.delivery == exchange.Uncertain:
 		return driver.ByPolicy, exchange.Unsafe(err, exchange.MayBeApplied(c.req))
-	case risky && out.fate == exchange.Declined:
+	case risky && out.delivery == exchange.Declined:
 		c.obstacle = "the " + c.req.Method + " has no " + exchange.KeyHeader
 		return driver.Final, err
 	case c.replay != nil && !c.replay.hold():

@@ -37,7 +37,7 @@ func (c *call) sendHedged(first *http.Request, scope *scope) outcome {
 	}
 	othersApplied := false
 	release := func(loser, _ outcome) {
-		othersApplied = othersApplied || loser.fate == exchange.Uncertain
+		othersApplied = othersApplied || loser.delivery == exchange.Uncertain
 		if loser.resp != nil {
 			_ = loser.resp.Body.Close()
 		}
@@ -45,7 +45,7 @@ func (c *call) sendHedged(first *http.Request, scope *scope) outcome {
 	out, cancel := hedging.Run(first.Context(), hedging.For(c.settings.Hedge, operation), try, release)
 	scope.alsoCancel(cancel)
 	if othersApplied {
-		out.fate = exchange.Uncertain
+		out.delivery = exchange.Uncertain
 	}
 	return out
 }

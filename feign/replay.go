@@ -71,7 +71,7 @@ func (b *replayBuffer) open(ctx context.Context) (io.ReadCloser, error) {
 func (b *replayBuffer) fence() {
 	b.mu.Lock()
 	b.reader = nil
-	_ = b.settleAndUnlock()
+	_ = b.unlockAndCloseIfDone()
 }
 
 // hold reports whether the whole stream can be read again, and keeps it so
@@ -88,11 +88,11 @@ func (b *replayBuffer) hold() bool {
 func (b *replayBuffer) release() {
 	b.mu.Lock()
 	b.released, b.held = true, false
-	_ = b.settleAndUnlock()
+	_ = b.unlockAndCloseIfDone()
 }
 
-// settleAndUnlock closes the source if nothing can read it any more.
-func (b *replayBuffer) settleAndUnlock() error {
+// unlockAndCloseIfDone closes the source if nothing can read it any more.
+func (b *replayBuffer) unlockAndCloseIfDone() error {
 	done := !b.closed && b.reader == nil && (b.released || b.spilled)
 	b.closed = b.closed || done
 	b.changed.Broadcast()
@@ -204,5 +204,5 @@ func (r *replayReader) Close() error {
 	if b.reader == r {
 		b.reader = nil
 	}
-	return b.settleAndUnlock()
+	return b.unlockAndCloseIfDone()
 }

@@ -45,22 +45,22 @@ func (i *interceptor) stream(ctx context.Context, desc *grpc.StreamDesc, cc *grp
 }
 
 // A stream is a grpc.ClientStream that retries behind its caller's back. It is
-// settled, and retries no more, once the caller has seen a message or a header,
+// committed, and retries no more, once the caller has seen a message or a header,
 // or the policy has given up.
 type stream struct {
-	desc     *grpc.StreamDesc
-	cc       *grpc.ClientConn
-	streamer grpc.Streamer
-	ctx      context.Context // ends with the call
-	cancel   context.CancelFunc
-	ended    sync.Once
-	settled  atomic.Bool
-	current  atomic.Pointer[streamAttempt] // the last that opened
+	desc      *grpc.StreamDesc
+	cc        *grpc.ClientConn
+	streamer  grpc.Streamer
+	ctx       context.Context // ends with the call
+	cancel    context.CancelFunc
+	ended     sync.Once
+	committed atomic.Bool
+	current   atomic.Pointer[streamAttempt] // the last that opened
 
 	// recvMu is held while attempts are made. It is taken before sendMu.
 	recvMu waitMutex
 	call   call
-	err    error // once settled, what RecvMsg returns in place of reading
+	err    error // once committed, what RecvMsg returns in place of reading
 
 	sendMu     sync.Mutex
 	request    any // to replay, if not nil
@@ -98,7 +98,7 @@ func (s *stream) openOnce(ctx context.Context) result {
 	a := new(streamAttempt)
 	ctx, a.cancel = context.WithCancel(ctx)
 	onFinish := grpc.OnFinish(func(err error) {
-		if s.settled.Load() {
+		if s.committed.Load() {
 			s.attemptFinished(a, err)
 			return
 		}
@@ -165,23 +165,23 @@ func (s *stream) decide(r result, verdict driver.Verdict) (again bool) {
 		return true
 	}
 	s.err = callError(s.ctx, d)
-	s.settled.Store(true)
+	s.committed.Store(true)
 	if s.err != nil {
 		s.end(s.err)
 	}
 	return false
 }
 
-// settle makes the caller's first read, on one attempt after another, until the
-// stream is settled. It returns true if read succeeded, and false if the stream
-// was empty, failed, or was settled before.
-func (s *stream) settle(read func(*streamAttempt) error) (took bool) {
-	if s.settled.Load() {
+// commit makes the caller's first read, on one attempt after another, until the
+// stream is committed. It returns true if read succeeded, and false if the stream
+// was empty, failed, or was committed before.
+func (s *stream) commit(read func(*streamAttempt) error) (took bool) {
+	if s.committed.Load() {
 		return false
 	}
 	s.recvMu.Lock()
 	defer s.recvMu.Unlock()
-	for !s.settled.Load() {
+	for !s.committed.Load() {
 		a := s.current.Load()
 		var r result
 		switch err := s.timed(a, func() error { return read(a) }); {
@@ -201,12 +201,12 @@ func (s *stream) settle(read func(*streamAttempt) error) (took bool) {
 }
 
 // attemptFinished ends a stream whose attempt ended while nobody was reading, as
-// when the caller cancels it. It needs recvMu until the stream is settled.
+// when the caller cancels it. It needs recvMu until the stream is committed.
 func (s *stream) attemptFinished(a *streamAttempt, err error) {
 	if s.current.Load() != a {
 		return
 	}
-	if !s.settled.Load() {
+	if !s.committed.Load() {
 		s.decide(result{err: err}, driver.Final|driver.Local)
 	}
 	s.end(cmp.Or(s.err, err))
@@ -220,7 +220,7 @@ func (s *stream) end(err error) {
 }
 
 func (s *stream) RecvMsg(m any) error {
-	if s.settle(func(a *streamAttempt) error { return a.RecvMsg(m) }) {
+	if s.commit(func(a *streamAttempt) error { return a.RecvMsg(m) }) {
 		if !s.desc.ServerStreams {
 			s.end(nil)
 		}
@@ -247,7 +247,7 @@ func (s *stream) RecvMsg(m any) error {
 // Header settles the stream too: another attempt's messages might not agree with
 // the header that the caller has.
 func (s *stream) Header() (metadata.MD, error) {
-	s.settle(func(a *streamAttempt) error {
+	s.commit(func(a *streamAttempt) error {
 		if header, err := a.Header(); header != nil || err != nil {
 			return err
 		}
@@ -257,7 +257,7 @@ func (s *stream) Header() (metadata.MD, error) {
 }
 
 func (s *stream) SendMsg(m any) error {
-	if s.settled.Load() {
+	if s.committed.Load() {
 		return s.current.Load().SendMsg(m)
 	}
 	s.sendMu.Lock()
@@ -281,7 +281,7 @@ func (s *stream) Trailer() metadata.MD { return s.current.Load().Trailer() }
 // Context returns the attempt's only once no other can replace it, since it ends
 // when the attempt fails.
 func (s *stream) Context() context.Context {
-	if s.settled.Load() {
+	if s.committed.Load() {
 		return s.current.Load().Context()
 	}
 	return s.ctx

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 
 	"github.com/retry/retry/camunda"
 	"github.com/retry/retry/camunda/connector"
@@ -35,15 +34,22 @@ func ExampleRegister() {
 	if err != nil {
 		log.Panic(err)
 	}
+	const token = "from your store of secrets"
 	const rates = "https://rates.example.com"
 	err = errors.Join(
 		connector.Register(worker, "shipping-quote", quote),
-		connector.RegisterHTTP(worker, connector.AllowOrigins(rates), connector.WithBearerToken(rates, os.Getenv("RATES_TOKEN"))),
+		connector.RegisterHTTP(worker, connector.AllowOrigins(rates), connector.WithBearerToken(rates, token)),
 	)
 	if err != nil {
 		log.Panic(err)
 	}
-	log.Print(worker.Run(context.Background()))
+
+	// A program now calls worker.Run. Try needs no engine.
+	task, _ := camunda.NewTask(camunda.Variables{"weight": 40})
+	task.Topic = "shipping-quote"
+	result, err := worker.Try(context.Background(), task)
+	fmt.Println(result.Outcome == camunda.Thrown, err)
+	// Output: true <nil>
 }
 
 func ExampleHandler() {

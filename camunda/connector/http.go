@@ -97,7 +97,7 @@ func (c *httpConnector) call(ctx context.Context, in httpInput) (httpOutput, err
 	switch {
 	case err == nil:
 		return outputOf(resp, body, g.secrets), nil
-	case tracker.Fate != exchange.Untouched:
+	case tracker.Delivery != exchange.Untouched:
 		return httpOutput{}, exchange.Unsafe(err, exchange.MayBeApplied(req)+"; check at the service before you retry this task")
 	}
 	return httpOutput{}, repeatableFailure(req, exchange.Auxiliary(err))

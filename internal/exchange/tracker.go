@@ -8,13 +8,13 @@ import (
 	"sync/atomic"
 )
 
-// Fate is what became of a request that failed.
-type Fate int
+// Delivery is what became of a request that failed.
+type Delivery int
 
 const (
 	// Untouched requests never reached the server, or were turned away with 401
 	// or 429. They may be sent again, whatever their method.
-	Untouched Fate = iota
+	Untouched Delivery = iota
 	// Declined requests were answered with another client error. The caller
 	// may build on that, but it is no promise that nothing happened.
 	Declined
@@ -22,8 +22,8 @@ const (
 	Uncertain
 )
 
-// FateOf judges a request by nothing but its response or, if there was none, its error.
-func FateOf(resp *http.Response, err error) Fate {
+// DeliveryOf judges a request by nothing but its response or, if there was none, its error.
+func DeliveryOf(resp *http.Response, err error) Delivery {
 	switch {
 	case resp == nil && (isDialError(err) || errors.As(err, new(*tls.CertificateVerificationError))):
 		return Untouched
@@ -62,15 +62,15 @@ func (h *TraceHistory) record(traced, answered bool) {
 func (h *TraceHistory) alwaysTraced() bool { return h.traced.Load() && !h.untraced.Load() }
 
 // A Tracker is the transport for one attempt at a request that must not be
-// applied twice, over all its redirects. It learns the request's fate, and
+// applied twice, over all its redirects. It learns the request's delivery, and
 // keeps net/http from resending it where that is not safe.
 type Tracker struct {
 	// Base sends each hop.
 	Base http.RoundTripper
 	// History is shared by all the requests that go through Base.
 	History *TraceHistory
-	// Fate is what became of the request, should the attempt fail.
-	Fate Fate
+	// Delivery is what became of the request, should the attempt fail.
+	Delivery Delivery
 
 	method string // of the first hop
 }
@@ -83,11 +83,11 @@ func (t *Tracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, unsent, err := sendOnce(t.Base, t.History, req)
 	switch {
 	case resp == nil && unsent && req.Response == nil:
-		t.Fate = Untouched
+		t.Delivery = Untouched
 	case resp == nil, resp.Request.Method != t.method: // the status is that of the GET to which a redirect led
-		t.Fate = Uncertain
+		t.Delivery = Uncertain
 	default:
-		t.Fate = FateOf(resp, nil)
+		t.Delivery = DeliveryOf(resp, nil)
 	}
 	return resp, err
 }

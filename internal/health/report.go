@@ -53,7 +53,7 @@ func (d *Dependency) Report(clock Clock, t *Ticket, mode Mode, e Evidence, h *Hi
 		e = NoEvidence // the caller allowed less time than a healthy attempt takes
 	}
 	d.lastEnd = now
-	d.settleBudget(now, t, e)
+	d.updateBudget(now, t, e)
 	queued := d.breaker.run.mayBeQueued()
 	d.breaker.observe(t.number, d.sent.Load(), e, now)
 	if mode == HoldWork && e > Answered {
@@ -95,10 +95,10 @@ func (d *Dependency) ReturnProbe(t *Ticket) {
 	}
 }
 
-// settleBudget charges for a retry only if it fails, as one that succeeds has
+// updateBudget charges for a retry only if it fails, as one that succeeds has
 // served a call. It charges for any attempt that is throttled: while first
 // attempts use up a quota, a retry can only take the place of one.
-func (d *Dependency) settleBudget(now time.Time, t *Ticket, e Evidence) {
+func (d *Dependency) updateBudget(now time.Time, t *Ticket, e Evidence) {
 	switch {
 	case e == Answered:
 		d.budget.Earn()

@@ -142,7 +142,7 @@ func TestRetryAllTakesWhatItsQuestionCountedOnce(t *testing.T) {
 		s.enqueue(5, "C-", " from the bank")
 		question := s.get(s.control(s.get(""), "Retry all…"))
 		assert.Contains(s, question, "<h1>Retry 1,200 failed tasks?</h1>")
-		settle()
+		letTasksRun()
 		s.enqueue(7, "D-", "")
 
 		s.runs.Store(0)

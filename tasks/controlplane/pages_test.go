@@ -42,7 +42,7 @@ func TestTheOverviewShowsWhatIsFailingNow(t *testing.T) {
 		s.enqueue(10, "C-", "")
 		_, err = mail.EnqueueMany(s.Context(), []int{1, 2, 3, 4, 5, 6})
 		require.NoError(s, err)
-		settle()
+		letTasksRun()
 
 		type kind struct {
 			Name, Health string

@@ -96,13 +96,13 @@ func inBubble(t *testing.T, setup func(*tasks.Scheduler), test func(*site)) {
 		stopped := make(chan error)
 		go func() { stopped <- s.sched.Run(t.Context()) }()
 		t.Cleanup(func() { assert.NoError(t, <-stopped) })
-		settle()
+		letTasksRun()
 		test(s)
 	})
 }
 
-// settle lets due tasks run, in less time than a double click takes.
-func settle() { time.Sleep(100 * time.Millisecond) }
+// letTasksRun lets due tasks run, in less time than a double click takes.
+func letTasksRun() { time.Sleep(100 * time.Millisecond) }
 
 type handlerTransport struct{ http.Handler }
 
@@ -144,7 +144,7 @@ func (s *site) post(path, body string) string {
 	s.Helper()
 	status, text, _ := s.send(http.MethodPost, path, body)
 	require.Equal(s, http.StatusOK, status, text)
-	settle()
+	letTasksRun()
 	return text
 }
 
@@ -191,5 +191,5 @@ func (s *site) enqueue(n int, prefix, card string) {
 		_, err := s.invoices.Enqueue(s.Context(), invoice{fmt.Sprint(prefix, i), card})
 		require.NoError(s, err)
 	}
-	settle()
+	letTasksRun()
 }

@@ -37,9 +37,9 @@ func Run(t *testing.T, open func(*testing.T) tasks.Engine) {
 	}
 }
 
-// patience is how long a test waits for what should happen at once. It is
+// maxWait is how long a test waits for what should happen at once. It is
 // generous, for loaded machines.
-const patience = time.Minute
+const maxWait = time.Minute
 
 var errBusy = errors.New("busy")
 
@@ -146,7 +146,7 @@ func (f *fixture) all(filter tasks.Filter) []tasks.Info {
 
 func (f *fixture) until(what string, condition func() bool) {
 	f.t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(maxWait); !condition(); time.Sleep(10 * time.Millisecond) {
 		f.True(time.Now().Before(deadline), "gave up waiting until %s", what)
 	}
 }
@@ -172,7 +172,7 @@ func receive[T any](f *fixture, from <-chan T) T {
 	select {
 	case value := <-from:
 		return value
-	case <-time.After(patience):
+	case <-time.After(maxWait):
 		f.FailNow("gave up waiting on a channel")
 		panic("unreachable")
 	}

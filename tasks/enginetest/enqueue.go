@@ -32,8 +32,8 @@ var enqueueCases = map[string]func(*fixture){
 		f.Equal(attempt.Succeeded, task.Outcome)
 		f.JSONEq(`{"Ref":"A-1","Note":"hello"}`, string(task.Payload))
 		f.Empty(task.Errors)
-		f.WithinDuration(time.Now(), task.StartedAt, patience)
-		f.WithinDuration(time.Now(), task.FinishedAt, patience)
+		f.WithinDuration(time.Now(), task.StartedAt, maxWait)
+		f.WithinDuration(time.Now(), task.FinishedAt, maxWait)
 	},
 
 	"a delayed task is never early": func(f *fixture) {

@@ -170,6 +170,6 @@ var periodicCases = map[string]func(*fixture){
 		receive(f, block.started)
 		f.NoError(sched.Cancel(f.ctx, first.ID))
 		f.await(first.ID, tasks.Canceled, 1)
-		f.WithinDuration(time.Now().Add(time.Hour), f.nextTick(first.ID).DueAt, patience)
+		f.WithinDuration(time.Now().Add(time.Hour), f.nextTick(first.ID).DueAt, maxWait)
 	},
 }

@@ -161,7 +161,7 @@ var controlCases = map[string]func(*fixture){
 	"cancel reaches a handler during shutdown": func(f *fixture) {
 		ctx, shutDown := context.WithCancel(f.ctx)
 		defer shutDown()
-		sched := f.scheduler(tasks.WithGracePeriod(patience / 2))
+		sched := f.scheduler(tasks.WithGracePeriod(maxWait / 2))
 		task := f.ok(tasks.Register(sched, "order", func(ctx context.Context, _ order) error {
 			shutDown()
 			time.Sleep(200 * time.Millisecond)
@@ -290,7 +290,7 @@ var workerCases = map[string]func(*fixture){
 	"shutdown lets a handler finish within the grace period": func(f *fixture) {
 		ctx, shutDown := context.WithCancel(f.ctx)
 		defer shutDown()
-		sched := f.scheduler(tasks.WithGracePeriod(patience))
+		sched := f.scheduler(tasks.WithGracePeriod(maxWait))
 		task := f.ok(tasks.Register(sched, "order", func(ctx context.Context, _ order) error {
 			shutDown()
 			time.Sleep(200 * time.Millisecond)

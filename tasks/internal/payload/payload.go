@@ -4,11 +4,14 @@ package payload
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"unicode/utf8"
+
+	"github.com/retry/retry"
 )
 
 // ErrUnknownField marks JSON that would decode but for a field its type lacks.
@@ -36,12 +39,14 @@ func Encode[T any](req *T) ([]byte, error) {
 
 // Blank returns the JSON of an empty request, or null if that does not encode.
 func Blank[T any]() (data []byte) {
-	defer func() {
-		if recover() != nil || data == nil { // a type's own method need not expect a zero value
-			data = []byte("null")
-		}
-	}()
-	data, _ = json.Marshal(reflect.New(indirect(reflect.TypeFor[T]())).Interface())
+	// A type's own method need not expect a zero value, and may panic.
+	err := retry.Catch(context.Background(), func(context.Context) (err error) {
+		data, err = json.Marshal(reflect.New(indirect(reflect.TypeFor[T]())).Interface())
+		return err
+	})
+	if err != nil {
+		return []byte("null")
+	}
 	return data
 }
 

@@ -190,7 +190,7 @@ func TestKillsAndADatabaseRestartLoseNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(8, 9))
 	for fault := 1; fault <= 12; fault++ {
 		mark := fault*650 + random.IntN(300)
-		for deadline := time.Now().Add(patience); len(j.read(t, "number")) < mark; time.Sleep(20 * time.Millisecond) {
+		for deadline := time.Now().Add(maxWait); len(j.read(t, "number")) < mark; time.Sleep(20 * time.Millisecond) {
 			require.True(t, time.Now().Before(deadline), "work stalled before fault %d", fault)
 		}
 		if fault == 6 {
@@ -204,7 +204,7 @@ func TestKillsAndADatabaseRestartLoseNothing(t *testing.T) {
 	lastKill := time.Now()
 
 	var succeeded []tasks.Info
-	for deadline := lastKill.Add(2 * patience); ; time.Sleep(500 * time.Millisecond) {
+	for deadline := lastKill.Add(2 * maxWait); ; time.Sleep(500 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "%d of %d tasks succeeded", len(succeeded), total)
 		if succeeded = listAll(t, sched, tasks.Filter{Kind: "number", State: tasks.Succeeded}); len(succeeded) == total {
 			break
@@ -226,7 +226,7 @@ func TestKillsAndADatabaseRestartLoseNothing(t *testing.T) {
 
 	// The series is still alive, and its ticks ran in order, once each.
 	before := len(j.read(t, "tick"))
-	for deadline := time.Now().Add(patience); len(j.read(t, "tick")) < before+3; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(maxWait); len(j.read(t, "tick")) < before+3; time.Sleep(50 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "the periodic task stopped")
 	}
 	ticks := j.read(t, "tick")

@@ -377,7 +377,7 @@ func TestAShutdownDuringAnOutageStoresResultsWhenItIsOver(t *testing.T) {
 	server := pgtest.StartPrivate(t)
 	db := database(server.NewDatabase(t))
 	var log logBuffer
-	sched := db.scheduler(t, tasks.WithGracePeriod(patience), tasks.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	sched := db.scheduler(t, tasks.WithGracePeriod(maxWait), tasks.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 	var started atomic.Int32
 	finish := make(chan struct{})
 	enqueueMany(t, tasks.Register(sched, "number", func(context.Context, number) error {
@@ -440,7 +440,7 @@ func TestALongRunStampsItsJob(t *testing.T) {
 			var seconds float64
 			query := `SELECT coalesce(cast(metadata ->> 'heartbeat' AS double precision), 0) FROM river_job`
 			require.NoError(t, raw.QueryRowContext(t.Context(), query).Scan(&seconds))
-			return time.Since(time.Unix(int64(seconds), 0)).Abs() < patience
+			return time.Since(time.Unix(int64(seconds), 0)).Abs() < maxWait
 		})
 	})
 }

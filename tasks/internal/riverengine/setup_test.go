@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	patience = time.Minute
+	maxWait = time.Minute
 	// shortLease leaves a loaded machine three seconds for each heartbeat.
 	shortLease = 4 * time.Second
 )
@@ -150,7 +150,7 @@ func success(t *testing.T, claim engine.Claim) engine.Result {
 
 func until(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(maxWait); !condition(); time.Sleep(10 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "gave up waiting until %s", what)
 	}
 }
@@ -167,7 +167,7 @@ func receive[T any](t *testing.T, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(maxWait):
 		require.FailNow(t, "gave up waiting on a channel")
 	}
 	return value
@@ -236,7 +236,7 @@ func enqueue[T any](t *testing.T, kind *tasks.Task[T], req T) int64 {
 
 func await(t *testing.T, sched *tasks.Scheduler, id int64, state tasks.State) tasks.Info {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(maxWait); ; time.Sleep(10 * time.Millisecond) {
 		task, err := sched.Get(t.Context(), id)
 		if task.State == state {
 			return task

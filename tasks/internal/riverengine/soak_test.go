@@ -75,7 +75,7 @@ func soakScheduler(t *testing.T, sched *tasks.Scheduler, fault func()) {
 		}
 		require.NoError(t, sched.Resume(t.Context(), "number"))
 		fault()
-		for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		for deadline := time.Now().Add(maxWait); ; time.Sleep(10 * time.Millisecond) {
 			require.True(t, time.Now().Before(deadline), "work stalled")
 			waiting := listAll(t, sched, tasks.Filter{Kind: "number", State: tasks.Waiting})
 			if len(waiting)+len(listAll(t, sched, tasks.Filter{Kind: "number", State: tasks.Running})) == 0 {
