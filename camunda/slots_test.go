@@ -101,7 +101,8 @@ func TestBacklogsTakeTurns(t *testing.T) {
 			run(t, worker)
 			time.Sleep(3 * time.Second)
 			for _, topic := range []string{"first", "second"} {
-				assert.Greater(t, engine.count(topic, (*virtualTask).isCompleted), 7*slots, topic)
+				// The split varies with the order of goroutines. A topic's reserve alone would complete under 4*slots.
+				assert.Greater(t, engine.count(topic, (*virtualTask).isCompleted), 4*slots, topic)
 			}
 		})
 	}
