@@ -31,6 +31,9 @@ type origin struct {
 
 func (o *origin) RoundTrip(req *http.Request) (*http.Response, error) {
 	o.sent.Add(1)
+	if req.Body != nil {
+		_ = req.Body.Close() // as every RoundTripper must
+	}
 	time.Sleep(20 * time.Millisecond)
 	return &http.Response{StatusCode: o.status(req), Header: http.Header{}, Body: streamOf("text"), Request: req}, nil
 }
