@@ -25,6 +25,10 @@ const (
 // enginePolicy rides out an outage of the database. It runs in real time.
 var enginePolicy = retry.New(rules.Always(), backoff.Exponential(20*time.Millisecond, time.Second).Jitter(0.2))
 
+// startPolicy gets a scheduler past a connection that has just broken, and still
+// lets Run report a database that stays away or refuses it.
+var startPolicy = enginePolicy.Only(rules.MaxTimeElapsed(5 * time.Second))
+
 // runner is one call of [Scheduler.Run]. It claims tasks as slots allow, makes an
 // attempt at each, and stores the result.
 type runner struct {
@@ -53,9 +57,6 @@ func newRunner(s *Scheduler) *runner {
 func (r *runner) run(ctx context.Context, untilIdle bool) error {
 	defer r.pool.Close()
 	r.stopping = ctx.Done()
-	if err := r.planTicks(ctx, true); err != nil {
-		return err
-	}
 
 	// Handlers outlive ctx, and calls of the engine outlive the handlers.
 	storing, stopStoring := context.WithCancel(context.WithoutCancel(ctx))
@@ -63,8 +64,7 @@ func (r *runner) run(ctx context.Context, untilIdle bool) error {
 	handling, interrupt := context.WithCancelCause(storing)
 	defer interrupt(nil)
 
-	var err error
-	r.session, err = r.engine.Join(ctx, engine.Node{
+	err := r.join(ctx, engine.Node{
 		Kinds: r.slots.names(), Retention: r.retention, Logger: r.logger, Context: handling, Alert: r.slots.alert,
 	})
 	if err != nil {
@@ -101,6 +101,16 @@ func (r *runner) run(ctx context.Context, untilIdle bool) error {
 	})
 	r.dispatch(ctx, storing, untilIdle)
 	return nil
+}
+
+// join plans the periodic kinds' ticks, and opens the session.
+func (r *runner) join(ctx context.Context, node engine.Node) error {
+	return startPolicy.Do(ctx, func(ctx context.Context) (err error) {
+		if err = r.planTicks(ctx, true); err == nil {
+			r.session, err = r.engine.Join(ctx, node)
+		}
+		return err
+	})
 }
 
 // dispatch starts tasks until ctx is done, and then waits until their results are

@@ -95,7 +95,7 @@ func (d *database) Kinds(ctx context.Context) (map[string]engine.Kind, error) {
 }
 
 func (d *database) Join(ctx context.Context, node engine.Node) (engine.Session, error) {
-	session, err := d.Engine.Join(ctx, node)
+	session, err := ask(ctx, d, func() (engine.Session, error) { return d.Engine.Join(ctx, node) })
 	return databaseSession{session, d}, err
 }
 
@@ -164,6 +164,22 @@ func TestRunReturnsThoughTheDatabaseHangs(t *testing.T) {
 		stop()
 		require.Less(t, time.Since(began), 30*time.Second, "Kubernetes kills a pod after 30 s")
 		require.Equal(t, 1, log.count("a result was not stored"))
+	})
+}
+
+func TestRunWaitsAFewSecondsForItsDatabase(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := &database{Engine: tasks.Memory()}
+		sched := tasks.New(db, newLog().option())
+		enqueue(t, tasks.Register(sched, "n", func(context.Context, int) error { return nil }), 3)
+		db.down.Store(true)
+		began := time.Now()
+		require.ErrorIs(t, sched.Run(t.Context()), errDown)
+		require.LessOrEqual(t, time.Since(began), 5*time.Second)
+
+		time.AfterFunc(2*time.Second, func() { db.down.Store(false) })
+		require.NoError(t, sched.RunDue(t.Context()))
+		require.Equal(t, 3, count(t, sched, tasks.Filter{State: tasks.Succeeded}))
 	})
 }
 

@@ -68,7 +68,8 @@ func New(engine Engine, opts ...Option) *Scheduler {
 }
 
 // Run works on the registered kinds until ctx is done, and then returns nil. It
-// returns an error if it cannot start; later outages of a database it rides out.
+// returns an error if it still cannot start after trying for five seconds. Later
+// outages of a database it rides out.
 //
 // Once ctx is done no task starts, and those in progress have the grace period
 // to finish. After that their contexts are canceled with [ErrShutdown], and

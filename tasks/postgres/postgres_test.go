@@ -229,3 +229,21 @@ func TestADatabaseThatIsDownGivesErrors(t *testing.T) {
 	_, err = postgres.Open(t.Context(), db)
 	require.ErrorContains(t, err, "connect")
 }
+
+// A failover leaves the program's pool with connections that are closed.
+func TestRunStartsThoughItsConnectionsWereCut(t *testing.T) {
+	dsn := pgtest.DSN(t)
+	sched := tasks.New(open(t, connect(t, dsn)))
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	names := tasks.Register(sched, "name", func(context.Context, name) error { stop(); return nil })
+	admin := connect(t, dsn)
+	_, err := names.Enqueue(ctx, "a")
+	require.NoError(t, err)
+	_, err = admin.Exec(ctx, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+		WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+	require.NoError(t, err)
+
+	require.NoError(t, sched.Run(ctx))
+	require.ErrorIs(t, ctx.Err(), context.Canceled, "the task did not run")
+}

@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -216,14 +218,11 @@ func start(t *testing.T, sched *tasks.Scheduler) (stop func()) {
 func run(t *testing.T, sched *tasks.Scheduler) (stop func()) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan error, 1)
-	go func() {
-		done <- sched.Run(ctx)
-		close(done)
-	}()
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(t, sched.Run(ctx)) })
 	return func() {
 		cancel()
-		require.NoError(t, <-done)
+		running.Wait()
 	}
 }
 
