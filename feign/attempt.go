@@ -71,7 +71,7 @@ func (c *call) send(req *http.Request, out *outcome) {
 	out.req = req
 	base, tracked := c.settings.base(), c.generated || c.isRisky(req)
 	var sends *exchange.Sends
-	if exchange.ReliesOnKey(req) && c.countsSends(req, base) {
+	if exchange.ReliesOnKey(req) {
 		req, sends = exchange.CountSends(req)
 	}
 	switch {
@@ -103,14 +103,6 @@ func (c *call) send(req *http.Request, out *outcome) {
 	if out.err != nil && (!tracked || out.delivery == exchange.Untouched) {
 		out.err = exchange.Auxiliary(out.err)
 	}
-}
-
-// countsSends reports whether to watch for net/http's own resends of a keyed
-// request. That takes a copy of it, which is not made merely because middleware
-// might have net/http behind it.
-func (c *call) countsSends(req *http.Request, base http.RoundTripper) bool {
-	_, direct := base.(*http.Transport)
-	return direct || req != c.req || c.method != nil
 }
 
 func (c *call) sendThrough(client *http.Client, req *http.Request) (*http.Response, error) {

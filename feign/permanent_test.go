@@ -260,10 +260,16 @@ func TestConflictWithAResendByNetHTTPIsTransient(t *testing.T) {
 }
 
 func TestPlainTransportSeesAResendByNetHTTP(t *testing.T) {
-	s := serve(t, http1, ok, hangUp, reply(409, "conflict"), ok)
-	client := s.client(thrice)
-	for range 2 {
-		assert.Equal(t, 200, do(t, client, request(t, "POST", s.URL, strings.NewReader("pay"), "Idempotency-Key", "k")).status)
+	for _, middleware := range []bool{false, true} {
+		s := serve(t, http1, ok, hangUp, reply(409, "conflict"), ok)
+		transport := &feign.Transport{Policy: thrice, Base: s.Client().Transport}
+		if middleware {
+			transport.Base = cloning(transport.Base)
+		}
+		for range 2 {
+			got := do(t, &http.Client{Transport: transport}, request(t, "POST", s.URL, strings.NewReader("pay"), "Idempotency-Key", "k"))
+			assert.Equal(t, 200, got.status, "middleware: %t", middleware)
+		}
 	}
 }
 

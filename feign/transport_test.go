@@ -291,7 +291,6 @@ func TestPlainRequestAllocatesNothing(t *testing.T) {
 	for _, req := range []*http.Request{
 		request(t, "GET", "http://127.0.0.1", nil),
 		request(t, "PUT", "http://127.0.0.1", bytes.NewReader(make([]byte, 8<<20))),
-		request(t, "POST", "http://127.0.0.1", strings.NewReader("{}"), "Idempotency-Key", "k"),
 	} {
 		for _, transport := range []*feign.Transport{{Base: base}, {Base: base, Policy: thrice}} {
 			assert.Zero(t, testing.AllocsPerRun(100, func() { _, _ = transport.RoundTrip(req) }), req.Method) //nolint:bodyclose // it is http.NoBody

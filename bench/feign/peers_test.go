@@ -104,7 +104,7 @@ func BenchmarkGetAfterTwoFailures(b *testing.B) {
 	eachTransport(b, false, func() http.RoundTripper { return answering("some text", 503, 503, 200) }, get)
 }
 
-// The peers resend any POST. feign traces one without a key, to learn whether it was written.
+// The peers resend any POST. feign traces it, to learn whether and how often it was written.
 func BenchmarkPost(b *testing.B) {
 	body := make([]byte, 1<<10)
 	for _, kind := range []string{"keyed", "unkeyed"} {

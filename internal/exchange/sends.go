@@ -10,6 +10,7 @@ import (
 // redirects. If a connection is lost, net/http itself resends a request that has
 // an idempotency key, and reports only how the last send ended.
 type Sends struct {
+	req            http.Request
 	trace          httptrace.ClientTrace
 	sent, answered atomic.Int32
 }
@@ -19,7 +20,8 @@ func CountSends(req *http.Request) (*http.Request, *Sends) {
 	s := new(Sends)
 	s.trace.GotConn = func(httptrace.GotConnInfo) { s.sent.Add(1) }
 	s.trace.GotFirstResponseByte = func() { s.answered.Add(1) }
-	return req.WithContext(httptrace.WithClientTrace(req.Context(), &s.trace)), s
+	s.req = *req.WithContext(httptrace.WithClientTrace(req.Context(), &s.trace))
+	return &s.req, s
 }
 
 // EarlierMayBeApplied reports whether a request with method may have been applied
