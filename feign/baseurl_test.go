@@ -149,3 +149,22 @@ func TestBadFailoverURLIsNamed(t *testing.T) {
 	require.ErrorContains(t, err, "URL 2 of WithFailover must start with http")
 	assert.NotContains(t, err.Error(), "SECRET")
 }
+
+func TestOuterPolicyRepeatsWhatMayGoToAnyServer(t *testing.T) {
+	api := declare[items](t, serve(t, http1, hangUp), feign.WithFailover(serve(t, http1, hangUp).URL))
+	for _, call := range []func() error{
+		func() error { _, err := api.Get(t.Context(), 1); return err },
+		func() error { _, err := api.Create(feign.AllowResend(t.Context()), item{}); return err },
+	} {
+		calls, _ := callsUnder(t, call)
+		assert.Equal(t, 3, calls)
+	}
+}
+
+func TestKeyedPostLeavesAServerWithABadCertificate(t *testing.T) {
+	second := serve(t, http1, ok)
+	api, err := feign.New[keyedPoster](serve(t, http2, ok).URL, feign.WithPolicy(thrice), feign.WithFailover(second.URL))
+	require.NoError(t, err)
+	require.NoError(t, api.Post(t.Context(), item{}))
+	assert.Equal(t, 1, second.count())
+}

@@ -23,8 +23,10 @@ import (
 	"github.com/retry/retry/rules"
 )
 
-// thrice makes three attempts, with no wait.
-var thrice = retry.New(rules.MaxAttempts(3), backoff.None())
+var (
+	once   = retry.New(rules.Never(), backoff.None())
+	thrice = retry.New(rules.MaxAttempts(3), backoff.None())
+)
 
 type protocol string
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -148,6 +149,20 @@ func TestPostOnARefusedStreamIsResent(t *testing.T) {
 		require.NoError(t, post())
 		assert.EqualValues(t, 2, s.Requests.Load())
 	})
+}
+
+func TestPostThatAGoAwayLeavesOutIsResentWithinItsAttempt(t *testing.T) {
+	s := h2test.Start(t, h2test.GoAway, h2test.OK, h2test.GoAway)
+	client := &http.Client{Transport: &feign.Transport{Policy: once, Base: s.Client().Transport}}
+	assert.Equal(t, 200, do(t, client, request(t, "POST", s.URL, strings.NewReader("pay"))).status)
+	assert.EqualValues(t, 2*len("pay"), s.BodyBytes.Load())
+
+	req := request(t, "POST", s.URL, strings.NewReader("pay"))
+	req.GetBody = func() (io.ReadCloser, error) { return nil, fs.ErrNotExist }
+	_, err := try(client, req)
+	require.ErrorContains(t, err, "GOAWAY")
+	assert.False(t, retry.IsPermanent(err))
+	assert.EqualValues(t, 3, s.Requests.Load())
 }
 
 func TestPostThatAGoAwayLeavesOutIsResent(t *testing.T) {

@@ -160,8 +160,10 @@ func TestRefusalWithoutABodyIsTrustedOnceTheBaseHasAlwaysReported(t *testing.T) 
 		return retry.IsPermanent(err)
 	}
 	assert.True(t, refusalIsPermanent(), "nothing is known of the base")
-	do(t, client, request(t, "POST", s.URL, nil))
-	assert.False(t, refusalIsPermanent())
+	for range 2 {
+		do(t, client, request(t, "POST", s.URL, nil))
+		assert.False(t, refusalIsPermanent())
+	}
 	do(t, client, request(t, "POST", s.URL+"/hidden", nil))
 	do(t, client, request(t, "POST", s.URL, nil))
 	assert.True(t, refusalIsPermanent(), "it has once sent out of sight")
@@ -232,6 +234,7 @@ func TestConflictWithAnEarlierAttemptIsTransient(t *testing.T) {
 		"it finishes":          {[]http.HandlerFunc{hangUp, conflict, ok}, "POST", 3, 200, false},
 		"it does not":          {[]http.HandlerFunc{hangUp, conflict}, "POST", 3, 0, true},
 		"of an earlier call":   {[]http.HandlerFunc{reply(409, `{"code":"Idempotency_key_in_use"}`), conflict}, "POST", 3, 0, true},
+		"it asks for a wait":   {[]http.HandlerFunc{reply(409, "", "Retry-After", "0"), ok}, "POST", 2, 200, false},
 		"nothing came before":  {[]http.HandlerFunc{conflict}, "POST", 1, 409, false},
 		"nothing was applied":  {[]http.HandlerFunc{reply(429, ""), conflict}, "POST", 2, 409, false},
 		"the key is not at it": {[]http.HandlerFunc{hangUp, conflict}, "PUT", 2, 409, false},
@@ -271,6 +274,17 @@ func TestPlainTransportSeesAResendByNetHTTP(t *testing.T) {
 			assert.Equal(t, 200, got.status, "middleware: %t", middleware)
 		}
 	}
+}
+
+func TestConflictOfAPostWithoutAKeyIsAPlainRefusal(t *testing.T) {
+	s := serve(t, http1, reply(409, "send an idempotency key", "Retry-After", "0"))
+	assert.Equal(t, 409, do(t, s.client(thrice), request(t, "POST", s.URL, nil)).status)
+}
+
+func TestConflictAfterARedirectToAGetIsTransient(t *testing.T) {
+	s := serve(t, http1, reply(303, "", "Location", "/receipt"), reply(429, ""), reply(409, "conflict"), ok)
+	client := &http.Client{Transport: &feign.Transport{Policy: thrice, Base: roundTripper(s.Client().Do)}}
+	assert.Equal(t, 200, do(t, client, request(t, "POST", s.URL, nil, "Idempotency-Key", "k")).status)
 }
 
 func TestConflictAfterARedirectIsAPlainRefusal(t *testing.T) {

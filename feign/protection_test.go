@@ -112,7 +112,7 @@ func TestPostsFailureCountsThoughItIsNotResent(t *testing.T) {
 		}
 
 		base := failing()
-		client := &http.Client{Transport: &feign.Transport{Base: base}}
+		client := &http.Client{Transport: &feign.Transport{Base: base, Policy: thrice}} // jitter would let more retries be probes
 		traffic(100, func(int) { _, _ = try(client, request(t, "POST", "http://127.0.0.1", nil)) })
 		assert.EqualValues(t, 100, base.sent.Load(), "first attempts are never held")
 		traffic(10, func(int) { _, _ = try(client, request(t, "GET", "http://127.0.0.1", nil)) })

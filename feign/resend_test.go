@@ -16,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
-	"github.com/retry/retry/backoff"
 	"github.com/retry/retry/feign"
 	"github.com/retry/retry/rules"
 )
@@ -77,7 +76,7 @@ func TestAllowResendDoesNotReachAnInterceptorsRequests(t *testing.T) {
 
 func TestPostThatMayHaveBeenAppliedStopsOuterPoliciesToo(t *testing.T) {
 	onEachProtocol(t, func(t *testing.T, p protocol) {
-		for _, inner := range []*retry.Policy{thrice, retry.New(rules.Never(), backoff.None())} {
+		for _, inner := range []*retry.Policy{thrice, once} {
 			s := serve(t, p, hangUp)
 			err := thrice.Do(t.Context(), func(context.Context) error {
 				_, err := try(s.client(inner), request(t, "POST", s.URL, strings.NewReader("pay")))
@@ -248,7 +247,7 @@ func TestPostOnAConnectionThatDiedWhileIdleIsResentWithinItsAttempt(t *testing.T
 			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 			return brittleConn{conn, broken}, err
 		}
-		client := &http.Client{Transport: &feign.Transport{Policy: retry.New(rules.Never(), backoff.None()), Base: base}}
+		client := &http.Client{Transport: &feign.Transport{Policy: once, Base: base}}
 		do(t, client, request(t, "POST", s.URL, nil))
 		for _, body := range []io.Reader{nil, strings.NewReader("pay")} {
 			broken.Store(true)

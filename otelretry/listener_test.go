@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -127,10 +128,16 @@ func TestAnOutageCountsEachChangeOnceAndNoHeldAttemptAsSent(t *testing.T) {
 	})
 }
 
-func TestTheGlobalProviderMayBeSetLater(t *testing.T) {
+// A process sets its first global provider only once, however often a test runs.
+var listenThenSetProvider = sync.OnceValues(func() (*retry.Policy, *sdkmetric.ManualReader) {
 	observed := policy.WithListener(otelretry.Listener())
-	reader := sdkmetric.NewManualReader()
+	reader := sdkmetric.NewManualReader(sdkmetric.WithTemporalitySelector(sdkmetric.DeltaTemporalitySelector))
 	otel.SetMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)))
+	return observed, reader
+})
+
+func TestTheGlobalProviderMayBeSetLater(t *testing.T) {
+	observed, reader := listenThenSetProvider()
 	retrytest.Run(observed, retrytest.Play())
 	assert.Contains(t, scrape(t, reader), "retry.attempts{retry.outcome=succeeded} 1 {attempt}")
 }

@@ -27,9 +27,10 @@ const (
 // A Server gives its endings in turn, and then the last one for ever.
 type Server struct {
 	*httptest.Server
-	// Requests counts those that it has received.
-	Requests atomic.Int32
-	endings  []Ending
+	// Requests counts those that it has received, and BodyBytes their bodies' bytes.
+	Requests  atomic.Int32
+	BodyBytes atomic.Int64
+	endings   []Ending
 }
 
 // Start returns a server on loopback, which is closed with the test.
@@ -67,8 +68,11 @@ func (s *Server) serve(conn *tls.Conn) {
 		if _, err := io.ReadFull(conn, head[:]); err != nil {
 			return
 		}
-		_, _ = io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(head[:])>>8))
+		size, _ := io.CopyN(io.Discard, conn, int64(binary.BigEndian.Uint32(head[:])>>8))
 		kind, flags, stream := head[3], head[4], binary.BigEndian.Uint32(head[5:])
+		if kind == data {
+			s.BodyBytes.Add(size)
+		}
 		if kind == settings && flags&ack == 0 {
 			write(settings, ack, 0)
 		}
