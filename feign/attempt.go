@@ -53,15 +53,17 @@ func (c *call) attempt(ctx context.Context, cancel context.CancelFunc) (driver.V
 	return c.judge(out)
 }
 
-// noteApplied records that req may have been applied. A key does not make the
-// call safe to repeat if a new call would have another key, or could take this
-// one to another server.
+// noteApplied records that req may have been applied.
 func (c *call) noteApplied(req *http.Request) {
 	c.mayBeApplied = true
 	if !c.allowed && !exchange.Idempotent(req.Method) {
-		c.unrepeatable = c.unrepeatable || c.generated || c.target.bases != nil || c.isRisky(req)
+		c.unrepeatable = c.unrepeatable || c.keyEndsWithCall() || c.isRisky(req)
 	}
 }
+
+// keyEndsWithCall reports whether a new call would have another idempotency key,
+// or could take this one to another server.
+func (c *call) keyEndsWithCall() bool { return c.generated || c.target.bases != nil }
 
 // isRisky reports whether req must not be sent again once it may have been applied.
 func (c *call) isRisky(req *http.Request) bool { return !c.allowed && !exchange.Repeatable(req) }

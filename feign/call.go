@@ -129,8 +129,7 @@ func (c *call) response(err error) (*http.Response, error) {
 	if err == nil {
 		return c.resp, nil
 	}
-	// The 409 of a key in use would pass for a refusal.
-	if c.resp == nil || wasCanceled(err) || errors.Is(err, ErrInProgress) || isPanic(err) {
+	if c.resp == nil || wasCanceled(err) || isPanic(err) || c.passesForRefusal(err) {
 		c.discard()
 		return nil, err
 	}
@@ -138,6 +137,13 @@ func (c *call) response(err error) (*http.Response, error) {
 		markReadErrors(c.resp)
 	}
 	return c.resp, nil
+}
+
+// passesForRefusal reports whether the last response would tell the caller that
+// nothing was applied, when an earlier attempt may have been.
+func (c *call) passesForRefusal(err error) bool {
+	turnedAway := exchange.DeliveryOf(c.resp, nil) == exchange.Untouched
+	return errors.Is(err, ErrInProgress) || turnedAway && c.unrepeatable && c.keyEndsWithCall()
 }
 
 func wasCanceled(err error) bool {

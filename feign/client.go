@@ -60,7 +60,7 @@ import (
 //   - io.ReadCloser: the body as a stream, for the caller to close; if a GET's
 //     breaks, it is resumed where the server can prove that it has not changed;
 //   - [Response][T]: any of those, or a decoded T, with the status and the headers;
-//   - *http.Response: the last response whatever its status, for the caller to close.
+//   - *http.Response: the last response as [Transport.RoundTrip] returns it, for the caller to close.
 func New[T any](baseURL string, options ...Option) (*T, error) {
 	typ := reflect.TypeFor[T]()
 	if typ.Kind() != reflect.Struct {

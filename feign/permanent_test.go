@@ -302,6 +302,38 @@ func TestRefusalOfAResendByNetHTTPSaysNothingOfTheFirstSend(t *testing.T) {
 	assert.True(t, retry.IsPermanent(err), "a new call would have a new key: %v", err)
 }
 
+func TestBeingTurnedAwayDoesNotHideAnEarlierAttempt(t *testing.T) {
+	for _, status := range []int{401, 429} {
+		s := serve(t, http1, hangUp, reply(status, "not now"))
+		_, generated := try(s.through(&feign.Transport{Policy: thrice, GenerateKeys: true}), request(t, "POST", s.URL, nil))
+		_, movable := declare[struct { //nolint:bodyclose // there must be none
+			Post func(context.Context) (*http.Response, error) `feign:"POST /" header:"Idempotency-Key: k"`
+		}](t, serve(t, http1, hangUp, reply(status, "not now")), feign.WithFailover(s.URL)).Post(t.Context())
+		for _, err := range []error{generated, movable} {
+			var last *feign.StatusError
+			require.ErrorAs(t, err, &last, "status %d", status)
+			assert.Equal(t, answer{status, "not now"}, answer{last.StatusCode, string(last.Body)})
+			assert.True(t, retry.IsPermanent(err))
+		}
+	}
+}
+
+func TestResponseThatHidesNothingIsReturned(t *testing.T) {
+	for name, tt := range map[string]struct {
+		script []http.HandlerFunc
+		key    []string
+		status int
+	}{
+		"nothing was applied":    {[]http.HandlerFunc{reply(429, "")}, nil, 429},
+		"the caller has the key": {[]http.HandlerFunc{hangUp, reply(429, "")}, []string{"Idempotency-Key", "k"}, 429},
+		"it answers for the key": {[]http.HandlerFunc{hangUp, reply(402, "")}, nil, 402},
+	} {
+		s := serve(t, http1, tt.script...)
+		client := s.through(&feign.Transport{Policy: thrice, GenerateKeys: true})
+		assert.Equal(t, tt.status, do(t, client, request(t, "POST", s.URL, nil, tt.key...)).status, name)
+	}
+}
+
 type quotingError struct{ body string }
 
 func (e *quotingError) Error() string { return e.body }

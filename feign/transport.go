@@ -72,7 +72,9 @@ type Interceptor func(req *http.Request, prev error) error
 
 // RoundTrip sends req, and sends it again for as long as the policy says and
 // it is safe. If the last attempt got a response, RoundTrip returns it, unread,
-// with a nil error, whatever its status, unless that is [ErrInProgress]'s 409.
+// with a nil error, whatever its status. It returns an error in place of one that
+// would hide an attempt which may have been applied: [ErrInProgress]'s 409, and
+// under a generated key a 401 or 429.
 //
 // A body with GetBody is never copied. Any other streams, and can be sent
 // again only until more than 1 MiB of it has been read.

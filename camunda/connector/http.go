@@ -118,11 +118,20 @@ func (c *httpConnector) receive(req *http.Request, resp *http.Response, repeat b
 	if err != nil {
 		return nil, fmt.Errorf("%v: reading the response: %w", status, err) //nolint:errorlint // the status is not what failed
 	}
-	if resp.StatusCode == http.StatusConflict && exchange.ReliesOnKey(req) && (repeat || exchange.KeyInUse(resp.Header, body)) {
+	if exchange.ReliesOnKey(req) && hidesEarlierRequest(resp, body, repeat) {
 		status.Body = body[:min(len(body), maxErrorBody)]
 		return nil, withHint(exchange.InProgress(status), resp)
 	}
 	return body, nil
+}
+
+// hidesEarlierRequest reports whether resp would pass for a refusal, though an earlier
+// request with its key may have been applied. A service checks credentials before keys.
+func hidesEarlierRequest(resp *http.Response, body []byte, repeat bool) bool {
+	if resp.StatusCode == http.StatusConflict {
+		return repeat || exchange.KeyInUse(resp.Header, body)
+	}
+	return repeat && resp.StatusCode == http.StatusUnauthorized
 }
 
 // failedBefore looks at both, since an operator's retry can set the attempt back to 1.

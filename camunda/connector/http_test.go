@@ -139,12 +139,12 @@ func TestWhatBecomesOfEachAnswer(t *testing.T) {
 	}
 }
 
-func TestConflictWithAnEarlierAttemptIsNoResult(t *testing.T) {
+func TestAnswerThatHidesAnEarlierAttemptIsNoResult(t *testing.T) {
 	for _, tt := range []struct {
-		attempt int
-		body    string
-	}{{2, "conflict"}, {1, "A request is outstanding for this Idempotency-Key"}} {
-		s := newService(t, answer(409, tt.body))
+		attempt, status int
+		body            string
+	}{{2, 409, "conflict"}, {1, 409, "A request is outstanding for this Idempotency-Key"}, {2, 401, "the token has expired"}} {
+		s := newService(t, answer(tt.status, tt.body))
 		task := must(camunda.NewTask(camunda.Variables{"method": "POST", "url": s.URL, "useIdempotencyKey": true}))
 		task.ID, task.Attempt = "task-1", tt.attempt
 		_, err := must(connector.HTTPHandler(connector.AllowOrigins(s.URL)))(t.Context(), task)
