@@ -167,11 +167,14 @@ func TestBaseThatReportsNothingIsTrustedOnlyForDialErrors(t *testing.T) {
 	}
 }
 
+// closedURL has the port of a client's connection. Nothing listens there, and no
+// later server can be given it, as it could a closed server's.
 func closedURL(t *testing.T) string {
 	t.Helper()
-	s := serve(t, http1, ok)
-	s.Close()
-	return s.URL
+	conn, err := net.Dial("tcp", serve(t, http1, ok).Listener.Addr().String())
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return "http://" + conn.LocalAddr().String()
 }
 
 func TestPostWrittenOnAnEarlierHopIsNotResent(t *testing.T) {
