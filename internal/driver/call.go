@@ -94,7 +94,7 @@ func (c *Call) Start(ctx context.Context) (actx context.Context, cancel context.
 		panic("retry: the Policy is a zero value, which would never retry; make one with retry.New, retry.Parse or a retry.Config")
 	}
 	c.stage = running
-	if dep := c.Dependency(); dep != nil && !dep.Pass(p, &c.history, &c.ticket) {
+	if dep := c.dependency(); dep != nil && !dep.Pass(p, &c.history, &c.ticket) {
 		if ctx, c.hold = dep.Admit(ctx, p, c.mode(), c.history, &c.ticket); c.hold.Err != nil {
 			c.stage = held
 		}
@@ -144,8 +144,8 @@ func (c *Call) run(ctx context.Context, op func(context.Context) error) error {
 	return op(actx)
 }
 
-// Dependency returns the dependency that the call reports to, or nil.
-func (c *Call) Dependency() *health.Dependency {
+// dependency returns the one that the call reports to, or nil.
+func (c *Call) dependency() *health.Dependency {
 	if c.policy.Dependency != nil {
 		return c.policy.Dependency
 	}

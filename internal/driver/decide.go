@@ -69,7 +69,7 @@ func (c *Call) finish(ctx context.Context, err error, verdict Verdict) {
 	switch {
 	case c.stage == running && err == nil && c.policy.listeners == nil && !c.durable:
 		// Nobody asks how this success went, so it needs no record.
-		if dep := c.Dependency(); c.policy.Budget != nil || dep != nil && !dep.Ignores(&c.ticket) {
+		if dep := c.dependency(); c.policy.Budget != nil || dep != nil && !dep.Ignores(&c.ticket) {
 			c.answered()
 		}
 		c.last = Decision{} // a literal with a field is built aside, and copying it stalls
@@ -110,7 +110,7 @@ func (c *Call) counted(ctx context.Context, err error, verdict Verdict) {
 			f.Err, c.lastErr = earlier, earlier // ErrHeld would say that this call sent nothing
 		}
 		c.decide(ctx, &f, marks, verdict)
-		if c.Dependency() != nil {
+		if c.dependency() != nil {
 			change = c.report(c.evidence(ctx, marks, verdict, d.Retryable))
 		}
 	}

@@ -39,7 +39,7 @@ func (c *Call) answered() *listeners.Change {
 }
 
 func (c *Call) report(e health.Evidence) *listeners.Change {
-	dep := c.Dependency()
+	dep := c.dependency()
 	if dep == nil {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 var ErrWithdrawn = errors.New("retry: the attempt was withdrawn")
 
 func (c *Call) withdrawn() Decision {
-	if dep := c.Dependency(); dep != nil {
+	if dep := c.dependency(); dep != nil {
 		dep.ReturnProbe(&c.ticket)
 	}
 	c.Abandon()
