@@ -12,6 +12,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/feign"
+	"github.com/retry/retry/internal/testenv"
 	"github.com/retry/retry/retrytest"
 )
 
@@ -59,7 +60,7 @@ func TestFailoverKeepsToTheRulesForResending(t *testing.T) {
 	} {
 		first, second := serve(t, http1, tt.answer), serve(t, http1, ok)
 		if tt.answer == nil {
-			first.Close()
+			first.URL = testenv.ClosedURL(t)
 		}
 		api := declare[writes](t, first, feign.WithFailover(second.URL))
 		post := api.Post

@@ -303,12 +303,14 @@ func TestRefusalOfAResendByNetHTTPSaysNothingOfTheFirstSend(t *testing.T) {
 }
 
 func TestBeingTurnedAwayDoesNotHideAnEarlierAttempt(t *testing.T) {
+	type rawPoster struct {
+		Post func(context.Context) (*http.Response, error) `feign:"POST /" header:"Idempotency-Key: k"`
+	}
 	for _, status := range []int{401, 429} {
 		s := serve(t, http1, hangUp, reply(status, "not now"))
 		_, generated := try(s.through(&feign.Transport{Policy: thrice, GenerateKeys: true}), request(t, "POST", s.URL, nil))
-		_, movable := declare[struct { //nolint:bodyclose // there must be none
-			Post func(context.Context) (*http.Response, error) `feign:"POST /" header:"Idempotency-Key: k"`
-		}](t, serve(t, http1, hangUp, reply(status, "not now")), feign.WithFailover(s.URL)).Post(t.Context())
+		api := declare[rawPoster](t, serve(t, http1, hangUp, reply(status, "not now")), feign.WithFailover(s.URL))
+		_, movable := api.Post(t.Context()) //nolint:bodyclose // there must be none
 		for _, err := range []error{generated, movable} {
 			var last *feign.StatusError
 			require.ErrorAs(t, err, &last, "status %d", status)

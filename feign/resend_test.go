@@ -17,6 +17,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/feign"
+	"github.com/retry/retry/internal/testenv"
 	"github.com/retry/retry/rules"
 )
 
@@ -167,19 +168,9 @@ func TestBaseThatReportsNothingIsTrustedOnlyForDialErrors(t *testing.T) {
 	}
 }
 
-// closedURL has the port of a client's connection. Nothing listens there, and no
-// later server can be given it, as it could a closed server's.
-func closedURL(t *testing.T) string {
-	t.Helper()
-	conn, err := net.Dial("tcp", serve(t, http1, ok).Listener.Addr().String())
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	return "http://" + conn.LocalAddr().String()
-}
-
 func TestPostWrittenOnAnEarlierHopIsNotResent(t *testing.T) {
 	for _, status := range []int{303, 307} {
-		s := serve(t, http1, reply(status, "", "Location", closedURL(t)))
+		s := serve(t, http1, reply(status, "", "Location", testenv.ClosedURL(t)))
 		following := roundTripper(s.Client().Do)
 		for _, client := range []*http.Client{s.client(thrice), {Transport: &feign.Transport{Policy: thrice, Base: following}}} {
 			before := s.count()

@@ -27,6 +27,7 @@ import (
 	"github.com/retry/retry/internal/errtext"
 	"github.com/retry/retry/internal/h2test"
 	"github.com/retry/retry/internal/soak"
+	"github.com/retry/retry/internal/testenv"
 )
 
 // A service gives its answers in turn, and then the last one for ever.
@@ -230,7 +231,7 @@ func TestTransientStatusCarriesItsHintAndBody(t *testing.T) {
 
 func TestFailuresBeforeAnythingIsSent(t *testing.T) {
 	closed := newService(t, abort)
-	closed.Close()
+	closed.URL = testenv.ClosedURL(t)
 	_, err := closed.invoke(t, "POST", nil)
 	require.Error(t, err)
 	assert.False(t, retry.IsPermanent(err), "a refused connection")

@@ -1,4 +1,5 @@
-// Package testenv says whether a test that needs a real server can run here.
+// Package testenv says whether a test that needs a real server can run here, and
+// gives it an address at which there is none.
 package testenv
 
 import (
