@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/retry/retry/camunda"
 )
@@ -26,8 +27,10 @@ func respond(status int, body string) (*http.Response, error) {
 // runOnce runs a worker that should stop by itself.
 func runOnce(tb testing.TB, worker *camunda.Worker) error {
 	tb.Helper()
-	ctx, cancel := context.WithTimeout(tb.Context(), maxWait)
+	// Just before a deadline, the worker would cut its backoff short.
+	ctx, cancel := context.WithCancel(tb.Context())
 	defer cancel()
+	defer time.AfterFunc(maxWait, cancel).Stop()
 	return worker.Run(ctx)
 }
 
