@@ -285,15 +285,16 @@ func TestRejectedErrorIsTheBasesOwn(t *testing.T) {
 	assert.Same(t, own, err)
 }
 
-func TestPlainRequestAllocatesNothing(t *testing.T) {
+func TestASuccessAllocatesOnlyToTraceAKey(t *testing.T) {
 	resp := &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}
 	base := roundTripper(func(*http.Request) (*http.Response, error) { return resp, nil })
-	for _, req := range []*http.Request{
-		request(t, "GET", "http://127.0.0.1", nil),
-		request(t, "PUT", "http://127.0.0.1", bytes.NewReader(make([]byte, 8<<20))),
+	for req, want := range map[*http.Request]int{
+		request(t, "GET", "http://127.0.0.1", nil):                                              0,
+		request(t, "PUT", "http://127.0.0.1", bytes.NewReader(make([]byte, 8<<20))):             0,
+		request(t, "POST", "http://127.0.0.1", strings.NewReader("{}"), "Idempotency-Key", "k"): 4,
 	} {
 		for _, transport := range []*feign.Transport{{Base: base}, {Base: base, Policy: thrice}} {
-			assert.Zero(t, testing.AllocsPerRun(100, func() { _, _ = transport.RoundTrip(req) }), req.Method) //nolint:bodyclose // it is http.NoBody
+			assert.Equal(t, want, int(testing.AllocsPerRun(100, func() { _, _ = transport.RoundTrip(req) })), req.Method) //nolint:bodyclose // it is http.NoBody
 		}
 	}
 }
