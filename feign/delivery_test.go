@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -23,10 +22,6 @@ func isPermanent(t *testing.T, base http.RoundTripper, req *http.Request) bool {
 	_, err := try(&http.Client{Transport: &feign.Transport{Policy: once, Base: base}}, req)
 	require.Error(t, err)
 	return retry.IsPermanent(err)
-}
-
-func erring(err error) http.RoundTripper {
-	return roundTripper(func(*http.Request) (*http.Response, error) { return nil, err })
 }
 
 func TestOnlyARefusalOfAPostIsLeftToOuterPolicies(t *testing.T) {
@@ -57,13 +52,10 @@ func TestUnreadBodyProvesNothingOnceAServerHasTheHeaders(t *testing.T) {
 }
 
 func TestPostThatNeverHadAConnectionIsNotPermanent(t *testing.T) {
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer silent.Close()
-	url, base := "https://"+silent.Addr().String(), &http.Transport{TLSHandshakeTimeout: 10 * time.Millisecond}
+	url, base := stalledHandshake(t)
 	assert.False(t, isPermanent(t, buffering(base), request(t, "POST", url, strings.NewReader("pay"))), "though its body was read")
 
-	_, err = try(&http.Client{Transport: &feign.Transport{Policy: once, Base: base, GenerateKeys: true}}, request(t, "POST", url, nil))
+	_, err := try(&http.Client{Transport: &feign.Transport{Policy: once, Base: base, GenerateKeys: true}}, request(t, "POST", url, nil))
 	require.Error(t, err)
 	assert.False(t, retry.IsPermanent(err), "though its key was generated")
 

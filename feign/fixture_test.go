@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -216,6 +217,19 @@ func noise(size int) string {
 type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func erring(err error) http.RoundTripper {
+	return roundTripper(func(*http.Request) (*http.Response, error) { return nil, err })
+}
+
+// stalledHandshake returns a URL that never answers TLS, and a transport that soon gives up on it.
+func stalledHandshake(t *testing.T) (url string, base *http.Transport) {
+	t.Helper()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = silent.Close() })
+	return "https://" + silent.Addr().String(), &http.Transport{TLSHandshakeTimeout: 10 * time.Millisecond}
+}
 
 // dialing returns a transport whose first dials fail with errs.
 func dialing(t *testing.T, errs ...error) *http.Transport {

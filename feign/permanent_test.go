@@ -171,7 +171,7 @@ func TestRefusalWithoutABodyIsTrustedOnceTheBaseHasAlwaysReported(t *testing.T) 
 
 func TestPostThatARegisteredProtocolFailsIsPermanent(t *testing.T) {
 	base := &http.Transport{}
-	base.RegisterProtocol("quic", roundTripper(func(*http.Request) (*http.Response, error) { return nil, errors.New("H3_INTERNAL_ERROR") }))
+	base.RegisterProtocol("quic", erring(errors.New("H3_INTERNAL_ERROR")))
 	_, err := try(&http.Client{Transport: &feign.Transport{Base: base}}, request(t, "POST", "quic://127.0.0.1", nil))
 	assert.True(t, retry.IsPermanent(err))
 }

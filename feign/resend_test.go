@@ -146,11 +146,8 @@ func TestPostThatWasNeverWrittenIsResent(t *testing.T) {
 }
 
 func TestPostThatTimesOutInTheHandshakeIsResent(t *testing.T) {
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer silent.Close()
-	client := &http.Client{Transport: &feign.Transport{Policy: thrice, Base: &http.Transport{TLSHandshakeTimeout: 10 * time.Millisecond}}}
-	_, err = try(client, request(t, "POST", "https://"+silent.Addr().String(), nil))
+	url, base := stalledHandshake(t)
+	_, err := try(&http.Client{Transport: &feign.Transport{Policy: thrice, Base: base}}, request(t, "POST", url, nil))
 	assert.ErrorIs(t, err, retry.ErrExhausted)
 	assert.False(t, retry.IsPermanent(err))
 }
